@@ -1,0 +1,1 @@
+"""Grids, images, and the array operations that every method shares."""

@@ -1,0 +1,55 @@
+"""An array on a grid."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from priorseg.errors import InputError
+from priorseg.image.grid import Grid
+
+
+class Image:
+    """A 2-D or 3-D array with its place in the patient.
+
+    Give one of ``affine`` (indices to RAS mm), ``spacing`` (mm an axis) or ``grid``; with none, voxels are
+    1 mm. ``modality`` is the DICOM code, such as "CT", where the file has one.
+    """
+
+    def __init__(
+        self,
+        array: ArrayLike,
+        affine: ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
+        *,
+        grid: Grid | None = None,
+        modality: str | None = None,
+    ) -> None:
+        self.array = np.asarray(array)
+        if self.array.dtype.kind not in "biuf":
+            raise InputError(
+                f"Expected an array of real numbers, got {self.array.dtype}. Open files with priorseg.read."
+            )
+        if sum(given is not None for given in (affine, spacing, grid)) > 1:
+            raise InputError("Give only one of affine, spacing and grid: each of them fixes the voxel size.")
+        if affine is not None:
+            grid = Grid(self.array.shape, np.asarray(affine))
+        self.grid = grid or Grid.from_spacing(self.array.shape, 1.0 if spacing is None else spacing)
+        if self.grid.shape != self.array.shape:
+            raise InputError(f"Expected an array of the grid's shape {self.grid.shape}, got {self.array.shape}.")
+        self.modality = modality
+
+    def with_array(self, array: ArrayLike) -> Image:
+        """Other values, such as a mask, on the same grid."""
+        return Image(array, grid=self.grid)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.array, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return f"Image({self.array.dtype}, {self.grid})"
+
+
+def as_image(image: Image | ArrayLike) -> Image:
+    """The image itself, or a bare array as 1 mm voxels."""
+    return image if isinstance(image, Image) else Image(image)
