@@ -9,7 +9,7 @@ from priorseg.image.box import Box
 from priorseg.image.distance import distance_to
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image, as_image
-from priorseg.image.labels import as_labels, label_boxes, outline
+from priorseg.image.labels import as_labels, count, label_boxes, outline
 from priorseg.image.orient import array_on
 
 
@@ -53,7 +53,7 @@ def evaluate(prediction: Image | ArrayLike, truth: Image | ArrayLike) -> dict[in
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
     """The Dice coefficient of two boolean arrays; 0 if both are empty."""
-    return 2 * np.count_nonzero(first & second) / max(np.count_nonzero(first) + np.count_nonzero(second), 1)
+    return 2 * count(first & second) / max(count(first) + count(second), 1)
 
 
 def _score(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> Score:
@@ -65,6 +65,6 @@ def _score(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> Score:
     spacing = np.delete(grid.spacing, flat_axes)
     first, second = outline(found.squeeze(flat_axes)), outline(wanted.squeeze(flat_axes))
     distances = np.concatenate([distance_to(second, spacing)[first], distance_to(first, spacing)[second]])
-    overlap = float(dice(found, wanted))
+    overlap = dice(found, wanted)
     hd95, mean = float(np.percentile(distances, 95)), float(distances.mean(dtype=np.float64))
     return Score(overlap, overlap / (2 - overlap), hd95, mean, *volumes)

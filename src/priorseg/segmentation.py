@@ -49,7 +49,7 @@ def measure(label: int, name: str, mask: np.ndarray, grid: Grid) -> Structure:
     across = mask.shape.index(1) if mask.shape.count(1) == 1 else grid.world_axes.index(2)
     slices = np.moveaxis(mask, across, 0)
     # Coordinates in which lengths within a slice are true, even if its axes are not at right angles.
-    to_mm = np.linalg.qr(np.delete(grid.affine[:3, :3], across, axis=1), mode="r")
+    to_mm = np.linalg.qr(np.delete(grid.affine[:3, :3], across, axis=1)).R
     counts = np.count_nonzero(slices, axis=(1, 2))
     area_mm2 = float(counts.max() * abs(np.linalg.det(to_mm)))
     voxels = int(counts.sum())

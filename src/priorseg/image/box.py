@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +33,13 @@ class Box(NamedTuple):
             used = np.flatnonzero(mask.any(axis=tuple(range(1, mask.ndim))))
             low.append(int(used[0]))
             high.append(int(used[-1]) + 1)
-            mask = mask[low[-1] : high[-1]].any(axis=0)
+            mask = np.asarray(mask[low[-1] : high[-1]].any(axis=0))
         return cls(tuple(low), tuple(high))
+
+    @classmethod
+    def of_points(cls, points: np.ndarray) -> Box:
+        """The smallest box that holds the given indices, one voxel a row."""
+        return cls.between(points.min(axis=0), points.max(axis=0) + 1)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,13 +64,26 @@ class Box(NamedTuple):
     def joined(self, other: Box) -> Box:
         return Box.between(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
+    def overlap(self, other: Box) -> float:
+        """The voxels in both boxes over the voxels in either."""
+        shared = math.prod(
+            max(min(a, b) - max(c, d), 0)
+            for a, b, c, d in zip(self.high, other.high, self.low, other.low, strict=True)
+        )
+        return shared / (math.prod(self.shape) + math.prod(other.shape) - shared)
+
     def within(self, outer: Box) -> tuple[slice, ...]:
         """The slices that pick this box out of an array that covers ``outer``."""
         return self.shifted(np.negative(outer.low)).slices
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """For each row of indices, whether it lies in the box."""
-        return np.asarray(((points >= self.low) & (points < self.high)).all(axis=-1))
+        within = ((along >= low) & (along < high) for along, low, high in zip(points.T, *self, strict=True))
+        return np.asarray(reduce(np.logical_and, within))
+
+    def local(self, points: np.ndarray) -> np.ndarray:
+        """Those rows of indices that lie in the box, counted from its low corner."""
+        return np.asarray(points.compress(self.holds(points), axis=0) - np.array(self.low))
 
 
 def move(array: np.ndarray, source: Box, target: Box, fill: float = 0) -> np.ndarray:

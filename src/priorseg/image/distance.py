@@ -27,14 +27,16 @@ def signed_distance(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
     return np.negative(distance, out=distance, where=mask)
 
 
-def geodesic_distance(sources: np.ndarray, heights: np.ndarray, toll: np.ndarray, spacing: ArrayLike) -> np.ndarray:
-    """The cheapest way from ``sources`` to each voxel, paying ``toll`` a millimetre and each change of height.
+def geodesic_distance(
+    sources: np.ndarray, heights: np.ndarray, toll: np.ndarray, spacing: ArrayLike
+) -> np.ndarray:
+    """The cheapest way from ``sources`` to each voxel, paying ``toll`` a millimetre and for each climb.
 
     Three sweeps there and back find every path but those that wind more often.
     """
     distance = np.ascontiguousarray(np.where(sources, np.float32(0), _FAR))
-    fields = (np.ascontiguousarray(field, np.float32).ravel() for field in (heights, toll))
-    _sweep(distance.reshape(-1), *fields, *neighbours(sources.shape, spacing), 3)
+    heights, toll = (np.ascontiguousarray(field, np.float32).ravel() for field in (heights, toll))
+    _sweep(distance.reshape(-1), heights, toll, *neighbours(sources.shape, spacing), 3)
     return distance
 
 

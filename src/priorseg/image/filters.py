@@ -81,7 +81,9 @@ def _resizing_taps(old: int, new: int, sigma: float) -> Taps | None:
     width = min(math.ceil(2 * reach), old)
     first = np.clip(np.floor(centres - reach).astype(np.int64) + 1, 0, old - width)
     away = np.abs(first[:, None] + np.arange(width) - centres[:, None])
-    weights = np.exp(-0.5 * (away / spread) ** 2) * (away < reach) if is_gaussian else (reach - away).clip(0, 1)
+    weights = (
+        np.exp(-0.5 * (away / spread) ** 2) * (away < reach) if is_gaussian else (reach - away).clip(0, 1)
+    )
     # Dividing by the sum leaves out what lies beyond the edge: it is unknown, not zero.
     return Taps(first, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
 

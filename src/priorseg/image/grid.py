@@ -36,7 +36,11 @@ class Grid:
                 f"Expected a 2-D or 3-D image, got shape {self.shape}. Pass one slice or one volume."
             )
         affine = np.array(self.affine, np.float64)
-        if affine.shape != (4, 4) or not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        if (
+            affine.shape != (4, 4)
+            or not np.isfinite(affine).all()
+            or np.linalg.matrix_rank(affine[:3, :3]) < 3
+        ):
             raise InputError(
                 f"Expected a finite, invertible 4x4 affine, got {affine.tolist()}. Check the voxel sizes."
             )
@@ -82,7 +86,8 @@ class Grid:
         """Where each axis points, such as "LPS"."""
         letters = ("LR", "PA", "IS")
         return "".join(
-            letters[world][int(self.affine[world, own] > 0)] for own, world in enumerate(self.world_axes[: self.ndim])
+            letters[world][int(self.affine[world, own] > 0)]
+            for own, world in enumerate(self.world_axes[: self.ndim])
         )
 
     def to_world(self, indices: ArrayLike) -> np.ndarray:
@@ -126,4 +131,6 @@ class Grid:
 
 def by(sizes: ArrayLike) -> str:
     """Sizes as people write them: 512x512x117."""
-    return "x".join(f"{size:.4g}" if size % 1 else f"{size:.0f}" for size in np.asarray(sizes, float).round(4))
+    return "x".join(
+        f"{size:.4g}" if size % 1 else f"{size:.0f}" for size in np.asarray(sizes, float).round(4)
+    )

@@ -36,7 +36,9 @@ class Image:
             grid = Grid(self.array.shape, np.asarray(affine))
         self.grid = grid or Grid.from_spacing(self.array.shape, 1.0 if spacing is None else spacing)
         if self.grid.shape != self.array.shape:
-            raise InputError(f"Expected an array of the grid's shape {self.grid.shape}, got {self.array.shape}.")
+            raise InputError(
+                f"Expected an array of the grid's shape {self.grid.shape}, got {self.array.shape}."
+            )
         self.modality = modality
 
     def with_array(self, array: ArrayLike) -> Image:

@@ -34,12 +34,17 @@ def label_boxes(labels: np.ndarray) -> Iterator[tuple[int, Box]]:
         yield label, Box.around(block == label).shifted(used.low)
 
 
+def count(mask: np.ndarray) -> int:
+    """The number of voxels in ``mask``."""
+    return int(np.count_nonzero(mask))
+
+
 def main_pieces(mask: np.ndarray, seeds: np.ndarray | None = None) -> np.ndarray:
     """The connected pieces of ``mask`` that hold a voxel of ``seeds``, or else its largest piece."""
-    pieces, count = ndimage.label(mask)
-    if count < 2:
+    pieces, number = ndimage.label(mask)
+    if number < 2:
         return mask
-    kept = np.zeros(count + 1, bool)
+    kept = np.zeros(number + 1, bool)
     if seeds is not None:
         kept[pieces[seeds & mask]] = True
     if not kept.any():

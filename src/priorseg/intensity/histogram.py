@@ -32,7 +32,7 @@ class Histogram:
 
 def histogram(values: np.ndarray, usable: np.ndarray, size: int = 256) -> Histogram:
     """Bin the ``usable`` voxels evenly over their robust range. Outliers join the end bins."""
-    low, high = robust_range(values[usable])
+    low, high = robust_range(values if usable.all() else values[usable])
     width = (high - low) / (size - 1) or 1.0
     scaled = (np.where(usable, values, low).clip(low, high) - np.float32(low)) * np.float32(1 / width)
     bins = np.where(usable, scaled + np.float32(0.5), size).astype(np.uint16)
@@ -44,8 +44,7 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
     lowest, highest = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     if lowest == highest:
         return lowest, highest
-    ordered = np.sort(sample(values).astype(np.float64))
-    low, high = float(ordered[len(ordered) // 200]), float(ordered[-1 - len(ordered) // 200])
+    low, high = quantiles(sample(values), 0.005, 0.995)
     slack = (high - low) / 2 or highest - lowest
     return max(low - slack, lowest), min(high + slack, highest)
 
@@ -65,6 +64,12 @@ def cleaned(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
         scaled[~known] = 0
         scaled = np.where(known, scaled, blur(scaled.clip(0, 1), 1) / (blur(known, 1) + 1e-6))
     return scaled.clip(0, 1, out=scaled)
+
+
+def quantiles(values: np.ndarray, *shares: float) -> list[float]:
+    """The values at these shares of the sorted order. On small arrays, many times faster than NumPy's."""
+    ordered = np.sort(values, axis=None)
+    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
 
 
 def sample(values: np.ndarray) -> np.ndarray:

@@ -1,26 +1,50 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from priorseg.errors import InputError
 
+_drafts: ContextVar[dict[Path, Path]] = ContextVar("drafts")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a hidden file beside ``path``, and move it into place once the block has succeeded."""
-    draft = path.with_name(f".{secrets.token_hex(6)}.part")
-    try:
+    """Open a hidden file beside ``path``, which takes its place once the block has succeeded."""
+    with all_or_none(), _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = draft.open("xb")
-        try:
-            with file:
-                yield file
-            draft.replace(path)
-        finally:
+        draft = path.with_name(f".{secrets.token_hex(6)}.part")
+        with draft.open("xb") as file:
+            _drafts.get()[draft] = path
+            yield file
+
+
+@contextmanager
+def all_or_none() -> Iterator[None]:
+    """Hold back every file that is written in the block until the whole block has succeeded."""
+    if _drafts.get(None) is not None:
+        yield
+        return
+    drafts: dict[Path, Path] = {}
+    token = _drafts.set(drafts)
+    try:
+        yield
+        for draft, path in drafts.items():
+            with _explained(path):
+                draft.replace(path)
+    finally:
+        _drafts.reset(token)
+        for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error

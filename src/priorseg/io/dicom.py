@@ -17,9 +17,13 @@ def read(path: Path) -> Image:
     try:
         dataset = pydicom.dcmread(path, defer_size="1 MB")
     except pydicom.errors.InvalidDicomError as error:
-        raise InputError("It is not a NIfTI, DICOM, PNG, JPEG or TIFF file. Convert it to one of them.") from error
+        raise InputError(
+            "It is not a NIfTI, DICOM, PNG, JPEG or TIFF file. Convert it to one of them."
+        ) from error
     if "Rows" not in dataset:
-        raise InputError("It is DICOM but holds no image, or is cut short. Choose one of the scan's image files.")
+        raise InputError(
+            "It is DICOM but holds no image, or is cut short. Choose one of the scan's image files."
+        )
     if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
         raise InputError(f"It holds {frames} frames, and only single frames are read. Convert it to NIfTI.")
     check_size((dataset.Columns, dataset.Rows))
@@ -47,6 +51,8 @@ def _grid(dataset: pydicom.Dataset, shape: tuple[int, ...]) -> Grid:
     along_row, along_column = np.array(directions, float).reshape(2, 3)
     axes = np.column_stack([along_row, along_column, np.cross(along_row, along_column)])
     affine = np.eye(4)
-    affine[:3, :3] = axes * np.array([between_columns, between_rows, dataset.get("SliceThickness") or 1], float)
+    affine[:3, :3] = axes * np.array(
+        [between_columns, between_rows, dataset.get("SliceThickness") or 1], float
+    )
     affine[:3, 3] = position
     return Grid(shape, LPS_TO_RAS @ affine)

@@ -44,7 +44,9 @@ def read(path: Path) -> Image:
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / np.linalg.norm(normal)
     forms = Forms({name: header[name].copy() for name in _GEOMETRY})
-    return Image(array, grid=Grid(array.shape, affine, bool(forms["qform_code"] or forms["sform_code"]), forms))
+    return Image(
+        array, grid=Grid(array.shape, affine, bool(forms["qform_code"] or forms["sform_code"]), forms)
+    )
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:

@@ -27,8 +27,12 @@ def read(path: Path) -> Image:
 def write(file: BinaryIO, image: Image, name: str) -> None:
     array = image.array.squeeze() if image.grid.ndim == 3 else image.array
     if array.ndim != 2:
-        raise InputError(f"A PNG file holds one slice, and this image is {by(image.grid.shape)}. Use .nii.gz.")
+        raise InputError(
+            f"A PNG file holds one slice, and this image is {by(image.grid.shape)}. Use .nii.gz."
+        )
     stored = array.clip(0, np.uint16(65535)).astype(np.uint8 if array.max() < 256 else np.uint16)
     if not np.array_equal(stored, array):
-        raise InputError("A PNG file holds whole numbers from 0 to 65535, and this image has others. Use .nii.gz.")
+        raise InputError(
+            "A PNG file holds whole numbers from 0 to 65535, and this image has others. Use .nii.gz."
+        )
     PIL.Image.fromarray(stored.T).save(file, "PNG")

@@ -23,20 +23,23 @@ def read(path: Path) -> Image:
         pages = len(file.series) > 1 and all(other.shape == series.shape for other in file.series)
         check_size((len(file.series) if pages else 1, *series.shape))
         array = np.stack([other.asarray() for other in file.series]) if pages else series.asarray()
-        expected = (file.imagej_metadata or {}).get("images", 0)
-        if len(file.pages) < expected and array.size < expected * file.pages.first.size:
+        if array.size < (file.imagej_metadata or {}).get("images", 0) * file.pages.first.size:
             raise EOFError("the stack ends early")
         if "S" in series.axes:
             samples = np.moveaxis(array, series.axes.index("S") - series.ndim, -1)
             array = grey(samples) if samples.shape[-1] >= 3 else samples[..., 0]
         if array.ndim > 3:
-            raise InputError(f"It holds several volumes ({by(array.T.shape)}). Save the one you need on its own.")
+            raise InputError(
+                f"It holds several volumes ({by(array.T.shape)}). Save the one you need on its own."
+            )
         return Image(array.T, grid=Grid.from_spacing(array.T.shape, _spacing(file)[: array.ndim], "lps"))
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
     column, row, gap = (*image.grid.spacing, 1.0)[:3]
-    description = tifffile.imagej_description(image.array.T.shape, "ZYX"[-image.grid.ndim :], unit="mm", spacing=gap)
+    description = tifffile.imagej_description(
+        image.array.T.shape, "ZYX"[-image.grid.ndim :], unit="mm", spacing=gap
+    )
     tifffile.imwrite(
         file,
         image.array.T,

@@ -44,9 +44,9 @@ class Front:
         Returns how many voxels changed side.
         """
         fields = self._phi, self._edge, self._conductance, self._state
-        lists = self._band, self.size, self._queue, self._next_queue
+        lists = self._band, self._queue, self._next_queue
         costs = fixed.reshape(-1), bins.reshape(-1), table, inside_counts
-        self.size, crossed = _advance(*fields, *self._geometry, *lists, *costs, sweeps)
+        self.size, crossed = _advance(*fields, *self._geometry, *lists, *costs, self.size, sweeps)
         return crossed
 
 
@@ -65,9 +65,9 @@ def _beside_contour(phi: np.ndarray) -> np.ndarray:
 def _advance(
     phi: np.ndarray, edge: np.ndarray, conductance: np.ndarray, state: np.ndarray,
     links: np.ndarray, strides: np.ndarray, weights: np.ndarray,
-    band: np.ndarray, band_size: int, queue: np.ndarray, next_queue: np.ndarray,
+    band: np.ndarray, queue: np.ndarray, next_queue: np.ndarray,
     fixed: np.ndarray, bins: np.ndarray, table: np.ndarray, inside_counts: np.ndarray,
-    sweeps: int,
+    band_size: int, sweeps: int,
 ) -> tuple[int, int]:  # fmt: skip
     one, half = np.float32(1), np.float32(0.5)
     # The costs have changed, so the whole band wakes; what lies on a plateau leaves it.
@@ -105,7 +105,11 @@ def _advance(
                     weight, step = weights[axis] * np.float32(exists), phi[other] - here
                     coupling = half * weight * (own + conductance[other])
                     pull, stiffness = pull + coupling * step, stiffness + coupling
-                    total, rise, squares = total + weight, rise + weight * step, squares + weight * step * step
+                    total, rise, squares = (
+                        total + weight,
+                        rise + weight * step,
+                        squares + weight * step * step,
+                    )
                     link >>= np.uint64(1)
             force = pull + fixed[voxel] + table[bins[voxel]]
             moved = max(-one, min(one, here + _OVERSHOOT * force / (stiffness + np.float32(1e-6))))

@@ -10,7 +10,7 @@ from priorseg.levelset.front import Front
 from priorseg.progress import Progress, Step, silent
 
 SWEEPS_PER_ITERATION = 6
-# The contour rests when an iteration moves less than this share of the band to the other side.
+# The contour rests when two iterations in a row each move less than this share of the band across it.
 _TOLERANCE = 0.002
 
 Table = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -31,7 +31,6 @@ class Costs:
 
     A cost of minus or plus infinity pins a voxel inside or outside. ``smoothness_mm`` is the paper's mu:
     a cost of 1 balances a curvature of ``1 / smoothness_mm``. ``edge`` scales it voxel by voxel.
-    ``counts`` is the histogram of ``bins``.
     A band cannot open holes, so voxels that cost more than ``hole`` at the start begin outside.
     """
 
@@ -39,7 +38,7 @@ class Costs:
     smoothness_mm: float
     edge: np.ndarray | None = None
     bins: np.ndarray | None = None
-    counts: np.ndarray | None = None
+    bin_count: int = 1
     table: Table | None = None
     hole: float | None = None
 
@@ -61,6 +60,10 @@ def level_set(mask: np.ndarray) -> np.ndarray:
     return 1 - np.float32(2) * mask
 
 
+def _histogram(bins: np.ndarray, bin_count: int) -> np.ndarray:
+    return np.bincount(bins.ravel(), minlength=bin_count)
+
+
 def evolve(
     phi: np.ndarray, costs: Costs, spacing: np.ndarray, max_iterations: int, progress: Progress = silent
 ) -> Contour:
@@ -69,19 +72,22 @@ def evolve(
     pinned = np.isinf(fixed)
     phi = np.ascontiguousarray(np.clip(phi, -1, 1), np.float32)
     np.sign(fixed, out=phi, where=pinned)
-    bins = np.zeros(phi.shape, np.uint16) if costs.bins is None else np.ascontiguousarray(costs.bins, np.uint16)
-    counts = costs.counts if costs.counts is not None else np.array([phi.size])
-    inside = np.bincount(bins[phi < 0], minlength=len(counts))
+    bins = (
+        np.zeros(phi.shape, np.uint16) if costs.bins is None else np.ascontiguousarray(costs.bins, np.uint16)
+    )
+    counts = np.array([phi.size]) if costs.bins is None else _histogram(bins, costs.bin_count)
+    inside = _histogram(bins[phi < 0], costs.bin_count)
     table = np.zeros(len(counts), np.float32)
     if costs.hole is not None and costs.table is not None and inside.any():
         phi[fixed + costs.table(inside, counts - inside).take(bins) > costs.hole] = 1
-        inside = np.bincount(bins[phi < 0], minlength=len(counts))
+        inside = _histogram(bins[phi < 0], costs.bin_count)
 
     unit_mm = spacing.min()
     edge = np.full(phi.shape, costs.smoothness_mm / unit_mm, np.float32)
     if costs.edge is not None:
         edge *= costs.edge
     front = Front(phi, edge, pinned, spacing / unit_mm)
+    calm = 0
     for iteration in range(max_iterations):
         progress(Step("level set", iteration / max_iterations))
         if costs.table is not None and inside.any():
@@ -89,6 +95,7 @@ def evolve(
         crossed = front.advance(fixed, bins, table, inside, SWEEPS_PER_ITERATION)
         if not inside.any():
             return Contour(phi, Stop.VANISHED)
-        if crossed <= _TOLERANCE * front.size:
+        calm = calm + 1 if crossed <= _TOLERANCE * front.size else 0
+        if calm == 2:
             return Contour(phi, Stop.CONVERGED)
     return Contour(phi, Stop.ITERATION_LIMIT)

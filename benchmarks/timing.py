@@ -1,0 +1,38 @@
+"""Clocks."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+
+def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
+    """The median time of ``work`` in seconds, and its result. With several repeats, warming up drops out."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)), result
+
+
+def blur_seconds() -> float:
+    """The unit in which times compare between machines."""
+    volume = np.random.default_rng(0).random((512, 512, 117), np.float32)
+    return timed(lambda: ndimage.gaussian_filter(volume, 2), 3)[0]
+
+
+def command(*words: str | Path, **environment: str) -> None:
+    """Run ``priorseg`` as a process of its own."""
+    subprocess.run(
+        [sys.executable, "-m", "priorseg", *words],
+        env=os.environ | environment,
+        check=True,
+        capture_output=True,
+    )

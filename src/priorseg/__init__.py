@@ -1,0 +1,46 @@
+"""Outline organs and lesions in medical images, on a CPU.
+
+Names load on first use, so that importing the package, and the command's help, cost almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from priorseg.api import segment as segment
+    from priorseg.errors import Cancelled as Cancelled
+    from priorseg.errors import InputError as InputError
+    from priorseg.image.grid import Grid as Grid
+    from priorseg.image.image import Image as Image
+    from priorseg.io.files import read as read
+    from priorseg.io.files import write as write
+    from priorseg.metrics import Score as Score
+    from priorseg.metrics import evaluate as evaluate
+    from priorseg.progress import Step as Step
+    from priorseg.report.preview import preview as preview
+    from priorseg.segmentation import Segmentation as Segmentation
+    from priorseg.segmentation import Structure as Structure
+
+_EXPORTS = {
+    "api": ("segment",),
+    "errors": ("Cancelled", "InputError"),
+    "image.grid": ("Grid",),
+    "image.image": ("Image",),
+    "io.files": ("read", "write"),
+    "metrics": ("Score", "evaluate"),
+    "progress": ("Step",),
+    "report.preview": ("preview",),
+    "segmentation": ("Segmentation", "Structure"),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'priorseg' has no attribute {name!r}")
+    return getattr(import_module(f"priorseg.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from priorseg.cli.main import main
+
+main()

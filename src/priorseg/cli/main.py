@@ -1,0 +1,50 @@
+"""The ``priorseg`` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from priorseg.cli.demo import demo
+from priorseg.cli.evaluate import evaluate
+from priorseg.cli.info import info
+from priorseg.cli.segment import segment
+from priorseg.errors import InputError
+
+# Plain help appears in half the time of Rich's, and a plain traceback shows no local variables.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for command in demo, info, segment, evaluate:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"priorseg {version('priorseg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Outline organs and lesions in medical images, on a CPU. Start with: priorseg demo
+
+    Research software, not a medical device.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Our matrices are small, and BLAS threads take long to start and then spin on the cores that we need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="priorseg")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,130 @@
+"""``priorseg segment``."""
+
+from __future__ import annotations
+
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from priorseg.cli.options import Json, Preview, Scan, Spacing, check_outputs, numbers, voxel_sizes
+from priorseg.cli.output import deliver, working
+from priorseg.errors import InputError
+
+if TYPE_CHECKING:
+    from priorseg.image.grid import Grid
+
+Frame = Literal["ras", "lps"]
+
+
+def segment(
+    scan: Scan,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MASK", help="The mask to write: .nii.gz, .nii, .png or .tif.")
+    ],
+    box: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LOW:HIGH",
+            help="A box around the object; HIGH is exclusive. Repeat it for labels 1, 2, ...",
+        ),
+    ] = None,
+    point: Annotated[
+        list[str] | None, Option(metavar="I,J[,K]", help="A click in the object. May be repeated.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="I,J[,K]", help="A click on something to leave out. May be repeated."),
+    ] = None,
+    init: Annotated[Path | None, Option(metavar="FILE", help="A rough mask to start from.")] = None,
+    scribbles: Annotated[
+        Path | None, Option(metavar="FILE", help="An image with 1 on the object and 2 on the background.")
+    ] = None,
+    frame: Annotated[
+        Frame | None, Option(help="Coordinates are millimetres in this frame, not indices.")
+    ] = None,
+    spacing: Spacing = None,
+    preview: Preview = None,
+    as_json: Json = False,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto, or a published variant: cv, cv-fcm, cv-hmrf; with scribbles also cv-knn, cv-svm.",
+        ),
+    ] = "auto",
+    weight: Annotated[
+        float | None, Option(help="Variants: w, Chan-Vese's share against the prior, 0 to 1.")
+    ] = None,
+    smoothness: Annotated[
+        float | None, Option(help="Variants: mu, in mm. Higher gives a smoother outline.")
+    ] = None,
+    area_weight: Annotated[float | None, Option(help="Variants: nu. Higher shrinks the object.")] = None,
+    inside_weight: Annotated[
+        float | None, Option(help="Variants: lambda 1. Higher asks for a more even inside.")
+    ] = None,
+    outside_weight: Annotated[
+        float | None, Option(help="Variants: lambda 2. Higher asks for a more even outside.")
+    ] = None,
+    classes: Annotated[int | None, Option(help="cv-fcm, cv-hmrf: the number of intensity classes.")] = None,
+    object_classes: Annotated[
+        str | None,
+        Option(metavar="N[,N...]", help="cv-fcm, cv-hmrf: the object's classes, from 1 by rising mean."),
+    ] = None,
+    max_iterations: Annotated[int | None, Option(help="Stop the contour after this many iterations.")] = None,
+    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+) -> None:
+    """Outline an object from a box, clicks, scribbles or a rough mask.
+
+    Prompts combine. Coordinates count (column, row, slice) from 0, as viewers do.
+
+    \b
+    priorseg segment scan.nii.gz --box 120,190,40:185,250,70 -o kidney.nii.gz
+    priorseg segment slice.png --point 150,220 -o lesion.png --preview look.png
+    """
+    import priorseg as ps
+    from priorseg.io.files import check_ending
+
+    check_ending(output)
+    check_outputs([output, preview], [scan, init, scribbles])
+    image = ps.read(scan, spacing=voxel_sizes(spacing))
+    with working() as progress:
+        result = ps.segment(
+            image,
+            box=[_box(text, image.grid, frame) for text in box] if box else None,
+            points=[_point(text, "--point", image.grid, frame) for text in point or ()],
+            exclude=[_point(text, "--exclude", image.grid, frame) for text in exclude or ()],
+            init=ps.read(init) if init else None,
+            scribbles=ps.read(scribbles) if scribbles else None,
+            method=method,
+            weight=weight,
+            smoothness=smoothness,
+            area_weight=area_weight,
+            inside_weight=inside_weight,
+            outside_weight=outside_weight,
+            classes=classes,
+            object_classes=numbers(object_classes, "--object-classes") if object_classes else None,
+            max_iterations=max_iterations,
+            seed=seed,
+            progress=progress,
+        )
+    deliver(image, result, output, preview, as_json)
+
+
+def _point(text: str, option: str, grid: Grid, frame: Frame | None) -> list[float]:
+    values = numbers(text, option)
+    return values if frame is None else grid.nearest_voxel(values, frame).tolist()
+
+
+def _box(text: str, grid: Grid, frame: Frame | None) -> tuple[list[float], list[float]]:
+    if text.count(":") != 1:
+        raise InputError(f"Expected two corners for --box, such as 120,190,40:185,250,70, got {text!r}.")
+    low, high = (numbers(corner, "--box") for corner in text.split(":"))
+    if frame is None:
+        return low, high
+    if len(low) != len(high):
+        raise InputError(f"Expected corners with the same number of coordinates for --box, got {text!r}.")
+    # On an oblique grid, any of the corners may be the outermost along an axis.
+    corners = grid.nearest_voxel(list(product(*zip(low, high, strict=True))), frame)
+    return corners.min(axis=0).tolist(), (corners.max(axis=0) + 1).tolist()

@@ -1,0 +1,1 @@
+"""Segmenting from a prompt: a box, clicks, scribbles or a rough mask."""

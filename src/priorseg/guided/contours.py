@@ -1,0 +1,135 @@
+"""The costs of ``auto``, and the contours that they give on a scene."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorseg.guided.scene import CLASSES, Scene
+from priorseg.image.filters import blur
+from priorseg.image.labels import count, main_pieces
+from priorseg.levelset.solver import Contour, Costs, Stop, Table, evolve, level_set
+
+_RARE = 0.03  # a share that every class is granted, so that none is ruled out
+_FAR_BACKGROUND = (0.06, 0.2)  # how much of a cell's background is that of the whole scene
+_CELL_BLUR = {2: 1.0, 3: 0.6}
+_CLASS_BLUR = (0.25, 0.65)
+_DRAFT_ITERATIONS = 4
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The weights of the costs. A pair is the weight on a clear scene and on a doubtful one."""
+
+    likeness: tuple[float, float]  # of a class's share inside, against its share in the nearby background
+    evenness: tuple[float, float]  # of a class's distance from the object's median
+    shape: tuple[float, float]  # of the pull toward the expected shape
+    bias: tuple[float, float]
+    smoothness: tuple[float, float]  # in radii of the object
+    inflation: float  # the share of smoothing's shrinkage that is given back
+    size: float  # of the pull toward the expected size
+    hole: float  # a voxel that costs more than this opens a hole
+
+
+MIXED = Terms((2.2, 3.0), (0.1, 0.7), (2.4, 7.5), (0.65, 0.6), (0.09, 0.22), 1.2, 0.35, 1.1)
+EVEN = Terms((2.2, 1.8), (2.0, 0.6), (2.2, 4.3), (0.9, 1.0), (0.15, 0.19), 0.55, 1.15, 1.3)
+FINE = Terms((0.9, 0.75), (1.25, 0.1), (2.2, 5.2), (0.0, -0.3), (0.35, 0.5), 1.4, 1.3, 0.85)
+_FOLLOWING = 0.8
+_OVERSIZE = 1.3
+_PRIOR_BLUR = 0.085
+
+
+def draft(
+    scene: Scene, terms: Terms, size: float, barred: np.ndarray, seeds: np.ndarray, rounds: int = 2
+) -> np.ndarray:
+    """Guess the object, expecting an ellipse of about ``size`` that shifts and turns to follow it."""
+    mask = scene.ellipse(size * _OVERSIZE)
+    phi, radius = level_set(mask), scene.radius
+    for number in range(rounds):
+        if number:
+            radius = fitted_radius(scene, mask, _FOLLOWING)
+        shape = radius / np.float32(size) - 1
+        contour = _settle(scene, terms, size, phi, shape, barred, seeds, _DRAFT_ITERATIONS, holes=number > 0)
+        if contour.stop is Stop.VANISHED:
+            break
+        phi, mask = contour.phi, contour.mask
+    return mask
+
+
+def refine(
+    scene: Scene, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray, iterations: int
+) -> Contour:
+    """Fit a contour to the scene near ``prior``, a map from 0 to 1 of where the object is expected."""
+    mask = prior >= prior.max() / 2
+    size = scene.size_of(count(mask))
+    shape = 1 - 2 * scene.blur(prior, _PRIOR_BLUR * size)
+    contour = _settle(scene, FINE, size, level_set(mask), shape, barred, seeds, iterations, holes=True)
+    return Contour(level_set(mask), contour.stop) if contour.stop is Stop.VANISHED else contour
+
+
+def fitted_radius(scene: Scene, mask: np.ndarray, following: float = 1.0) -> np.ndarray:
+    """``scene.radius``, shifted and stretched toward the moments of ``mask`` with no change in volume."""
+    points = (np.array(np.nonzero(mask), np.float32).T * scene.steps + scene.corner).T
+    centre = points.mean(axis=1, keepdims=True)
+    spread = (points - centre) @ (points - centre).T / points.shape[1] + np.diag(scene.steps**2 / 12)
+    spread = following * _unit_volume(spread) + (1 - following) * np.eye(scene.ndim)
+    factor = np.linalg.cholesky(np.linalg.inv(_unit_volume(spread))).astype(np.float32)
+    away = [
+        axis - np.float32(following * middle) for axis, middle in zip(scene.axes, centre[:, 0], strict=True)
+    ]
+    return np.asarray(
+        np.sqrt(
+            sum(sum(factor[i, j] * away[i] for i in range(j, scene.ndim)) ** 2 for j in range(scene.ndim))
+        )
+    )
+
+
+def _unit_volume(spread: np.ndarray) -> np.ndarray:
+    return np.asarray(spread / np.linalg.det(spread) ** (1 / len(spread)))
+
+
+def _settle(
+    scene: Scene, terms: Terms, size: float, phi: np.ndarray, shape: np.ndarray,
+    barred: np.ndarray, seeds: np.ndarray, iterations: int, holes: bool,
+) -> Contour:  # fmt: skip
+    fixed = np.where(barred, np.float32(np.inf), scene.between(*terms.shape) * shape)
+    smoothness_mm = scene.between(*terms.smoothness) * size * scene.radius_mm
+    costs = Costs(
+        fixed,
+        smoothness_mm,
+        scene.edge,
+        scene.bins,
+        math.prod(scene.cells) * CLASSES,
+        _appearance(scene, terms, size),
+        terms.hole if holes else None,
+    )
+    contour = evolve(phi, costs, scene.spacing, iterations)
+    kept = main_pieces(contour.mask, seeds)
+    return Contour(np.where(kept, contour.phi, np.abs(contour.phi)), contour.stop)
+
+
+def _appearance(scene: Scene, terms: Terms, size: float) -> Table:
+    """The cost of each class in each cell: is it more like the object, or like the background nearby?"""
+    likeness, evenness, bias = (scene.between(*pair) for pair in (terms.likeness, terms.evenness, terms.bias))
+    shrinkage = scene.between(*terms.smoothness) * size * (scene.ndim - 1)
+    sigmas = [_CELL_BLUR[scene.ndim]] * scene.ndim + [scene.between(*_CLASS_BLUR)]
+    classes, rare = np.arange(CLASSES), _RARE / CLASSES
+
+    def table(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        own = blur(inside.reshape(-1, CLASSES).sum(axis=0), sigmas[-1])
+        reached = scene.size_of(own.sum())
+        own /= own.sum()
+        lower, median, upper = np.interp([0.25, 0.5, 0.75], own.cumsum(), classes + 0.5)
+        oddness = np.log1p(((classes - median) / (upper - lower + 0.5)) ** 2) - 0.5
+        pressure = (
+            bias + terms.size * np.log(reached / size) - terms.inflation * shrinkage / max(reached, 0.2)
+        )
+
+        cells = outside.reshape(-1, CLASSES).astype(np.float32)
+        cells += scene.between(*_FAR_BACKGROUND) * cells.mean(axis=0) + 1e-6
+        nearby = blur(cells.reshape(*scene.cells, CLASSES), sigmas).reshape(-1, CLASSES)
+        nearby /= nearby.sum(axis=1, keepdims=True)
+        by_class = (evenness * oddness - likeness * np.log(own + rare) + pressure).astype(np.float32)
+        return np.ravel(likeness * np.log(nearby + rare) + by_class)
+
+    return table

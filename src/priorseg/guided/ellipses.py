@@ -1,0 +1,75 @@
+"""The mean of many ellipses, each weighed by how well it explains the scene.
+
+For a faint lesion this beats any single contour: noise bends a contour, but hardly moves an average.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from priorseg.guided.scene import Scene
+from priorseg.intensity.histogram import quantiles
+
+_COUNT = 400
+_MOST_VOXELS = 2500  # that vote on the ellipses
+_VISIBLE = 0.93  # a fading edge shows this share of the true radius
+_TRUST = {2: 190.0, 3: 470.0}  # in the image, against the expectation that boxes are tight
+_TIGHTNESS = 2.7
+
+
+def expected_ellipse(scene: Scene) -> np.ndarray:
+    """Each voxel's chance of lying in the object, if that is an ellipse."""
+    slack, quadrics = _ellipses(scene.ndim)
+    places = np.stack(np.broadcast_arrays(*scene.axes, np.float32(1))).reshape(scene.ndim + 1, -1)
+    products = (places[:, None] * places).reshape(-1, places.shape[1])
+    voters = np.flatnonzero(scene.ellipse(1.25))
+    voters = voters[np.linspace(0, len(voters) - 1, min(len(voters), _MOST_VOXELS)).astype(int)]
+    fits = _inside(quadrics @ products[:, voters], _VISIBLE) @ _votes(scene).ravel()[voters] / len(voters)
+    scores = _TRUST[scene.ndim] * fits - _TIGHTNESS * slack
+    chances = np.exp(scores - scores.max()).astype(np.float32)
+    likely = np.argsort(chances)[-_COUNT // 10 :]
+    mean = chances[likely] @ _inside(quadrics[likely] @ products, 1.0) / chances[likely].sum()
+    return np.asarray(mean.reshape(scene.shape))
+
+
+def _inside(squared_radii: np.ndarray, radius: float) -> np.ndarray:
+    return np.asarray((4 * (radius**2 - squared_radii) + 0.5).clip(0, 1))
+
+
+def _votes(scene: Scene) -> np.ndarray:
+    """Positive where a voxel is like the box's middle, negative where it is like its rim or like neither."""
+    values = scene.blur(scene.values, 0.06)
+    middle, rim = values[scene.ellipse(0.55)], values[scene.ellipse(1.25) & ~scene.ellipse(0.97)]
+    if not rim.size:
+        return np.zeros_like(values)
+    (inner,) = quantiles(middle, 0.5)
+    noise = 1.48 * quantiles(np.abs(middle - inner), 0.5)[0] + 1e-4
+    # The organ around a lesion matters here, not the fat or the lung beyond it.
+    similar = rim[np.abs(rim - inner) < 7.5 * noise]
+    (outer,) = quantiles(similar if len(similar) > len(rim) / 5 else rim, 0.5)
+    step = abs(inner - outer) + 1e-9
+    votes = ((values - outer) * np.sign(inner - outer) / step - 0.4).clip(-0.7, 0.6)
+    votes[np.abs(values - inner) > 3 * noise + step] = -0.7
+    return np.asarray(votes * step / (step + 1.3 * noise), np.float32)
+
+
+@cache
+def _ellipses(ndim: int) -> tuple[np.ndarray, np.ndarray]:
+    """How loose the box is around each ellipse, and the matrix of its quadric, flattened.
+
+    They come with all their mirror images, so that no side of the box is favoured.
+    """
+    random, count = np.random.default_rng(0), _COUNT // 2**ndim
+    slack = 0.04 + 0.42 * np.linspace(0, 1, count) ** 1.5
+    below, above = (
+        slack[:, None] + random.uniform(-1, 1, (2, count, ndim)) * (0.06 + slack[:, None] / 4)
+    ).clip(0)
+    halves = 1 / (1 + below + above)
+    shear = np.eye(ndim) + random.normal(0, 0.13, (count, ndim, ndim))
+    from_ball = np.tile(np.eye(ndim + 1), (count, 1, 1))
+    from_ball[:, :-1, :-1] = shear * (halves / np.linalg.norm(shear, axis=2))[..., None]
+    from_ball[:, :-1, -1] = halves * (below - above)
+    mirrors = np.array([(*(1 - 2 * np.array(flips)), 1) for flips in np.ndindex((2,) * ndim)])
+    to_ball = np.linalg.inv(mirrors[:, None, :, None] * from_ball)[..., :-1, :].reshape(-1, ndim, ndim + 1)
+    quadrics = to_ball.transpose(0, 2, 1) @ to_ball
+    return np.tile(slack, len(mirrors)), quadrics.reshape(len(quadrics), -1).astype(np.float32)

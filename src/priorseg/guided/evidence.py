@@ -1,0 +1,72 @@
+"""How much a mask looks like an object, so that ``auto`` can choose among its guesses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from priorseg.guided.contours import fitted_radius
+from priorseg.guided.scene import CLASSES, Scene
+from priorseg.image.filters import gradient
+from priorseg.image.labels import count
+from priorseg.intensity.histogram import quantiles
+
+
+class Evidence(NamedTuple):
+    """Signs of an object, none of which depends on its size or on the intensity scale."""
+
+    edge: float  # log of the slope on the outline over the slope inside
+    separation: float  # how little the histograms inside and just outside overlap
+    solidity: float  # the share of the mask within the ellipse of the same moments
+    sidedness: float  # 1 if the surroundings are all brighter or all darker, 0 if half are
+    calm: float  # log of the spread inside over the spread of the surroundings
+
+
+class Judge:
+    """Weighs masks of one scene."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._smooth = scene.blur(scene.values, scene.between(0.03, 0.06))
+        slope = np.sqrt((gradient(self._smooth, scene.spacing) ** 2).sum(axis=0))
+        # One huge step, as at the rim of padding, must not make every other edge look flat.
+        usual = np.clip(2 * quantiles(slope, 0.75)[0], slope.mean() / 10, slope.mean())
+        self._log_slope = np.log(slope + np.float32(0.15 * usual + 1e-9))
+
+    def odds(self, mask: np.ndarray, weights: tuple[Evidence, Evidence]) -> float:
+        """The log odds that ``mask`` is an object, from the weights for a clear and a doubtful scene."""
+        return float(
+            np.dot([self._scene.between(*pair) for pair in zip(*weights, strict=True)], self.weigh(mask))
+        )
+
+    def weigh(self, mask: np.ndarray) -> Evidence:
+        scene = self._scene
+        size = scene.size_of(count(mask))
+        soft = scene.blur(mask, 0.1 * size, at_least=0.6)
+        rim, shell = (soft > 0.25) & (soft < 0.75), (soft > 0.002) & (soft < 0.15)
+        if not (rim.any() and shell.any()):
+            return Evidence(0.0, 0.0, 0.0, 0.0, 0.0)
+        lower, median, upper = quantiles(self._smooth[mask], 0.25, 0.5, 0.75)
+        around = self._smooth[shell]
+        (spread,) = quantiles(np.abs(around - quantiles(around, 0.5)), 0.5)
+        return Evidence(
+            edge=self._log_slope[rim].mean() - self._log_slope[soft >= 0.85 * soft.max()].mean(),
+            separation=self.difference(mask, shell),
+            solidity=(fitted_radius(scene, mask)[mask] < size).mean(),
+            sidedness=abs(np.sign(around - median).mean()),
+            calm=-np.log(spread / (upper - lower + 1e-3) + 0.1),
+        )
+
+    def difference(self, first: np.ndarray, second: np.ndarray) -> float:
+        """How little the histograms of two regions overlap, from 0 to 1; 0 if either is empty."""
+        counts = [np.bincount(self._scene.classes[part], minlength=CLASSES) for part in (first, second)]
+        return (
+            float(1 - np.minimum(*(each / each.sum() for each in counts)).sum())
+            if all(map(np.any, counts))
+            else 0.0
+        )
+
+    def oddness(self, mask: np.ndarray, seeds: np.ndarray) -> float:
+        """How unlike ``mask`` the intensity around ``seeds`` is, as a lesion is unlike its organ."""
+        lower, median, upper = quantiles(self._smooth[mask], 0.25, 0.5, 0.75)
+        near = self._scene.blur(self._scene.values, 0.15)[seeds].mean()
+        return float(np.log1p(abs(near - median) / (upper - lower + 1e-3)))

@@ -1,0 +1,96 @@
+"""From a scan and its prompts to a segmentation."""
+
+from typing import Any
+
+import numpy as np
+
+from priorseg.errors import InputError
+from priorseg.guided.auto import Outline, outline_auto
+from priorseg.guided.prompt import Prompt
+from priorseg.guided.published import outline_published
+from priorseg.guided.settings import Settings
+from priorseg.image.box import Box
+from priorseg.image.image import Image
+from priorseg.levelset.solver import Stop
+from priorseg.progress import Progress, Step, portion
+from priorseg.segmentation import Segmentation, measure
+
+_CONTEXT = {"auto": 0.5, "published": 0.1}  # what a method sees beyond each face of a box, in its widths
+
+
+def segment_guided(
+    scan: Image, prompts: list[Prompt], settings: Settings, progress: Progress
+) -> Segmentation:
+    """Outline one object a prompt, as labels 1, 2, ... Where two claim a voxel, the smaller object has it."""
+    results = [
+        _outline(
+            scan, prompt, settings, portion(progress, number / len(prompts), (number + 1) / len(prompts))
+        )
+        for number, prompt in enumerate(prompts)
+    ]
+    outlines = [outline for outline, _, _ in results]
+    # Zeroed pages cost nothing until they are written, so a large scan is no slower than a small one.
+    order: Any = "F" if scan.array.flags.f_contiguous else "C"
+    labels = np.zeros(scan.grid.shape, np.min_scalar_type(len(prompts)), order)
+    for label, outline in sorted(enumerate(outlines, 1), key=lambda pair: -np.count_nonzero(pair[1].mask)):
+        labels[outline.box.slices][outline.mask] = label
+    structures = tuple(
+        measure(label, "object", labels[outline.box.slices] == label, scan.grid)
+        for label, outline in enumerate(outlines, 1)
+    )
+    records = [used.record() for _, used, _ in results]
+    # A choice made from the image may differ between boxes, and is then listed for each.
+    record = {
+        name: value if all(each[name] == value for each in records) else [each[name] for each in records]
+        for name, value in records[0].items()
+    }
+    stop = next((outline.stop for outline in outlines if outline.stop is not Stop.CONVERGED), Stop.CONVERGED)
+    progress(Step("done", 1.0))
+    ignored = sum(count for _, _, count in results)
+    return Segmentation(
+        scan.with_array(labels), structures, record, stop is Stop.CONVERGED, stop.value, ignored
+    )
+
+
+def _outline(
+    scan: Image, prompt: Prompt, settings: Settings, progress: Progress
+) -> tuple[Outline, Settings, int]:
+    """One object's outline, the settings that it used, and how many voxels it had to leave out."""
+    block = whole = Box.whole(scan.grid.shape)
+    if prompt.box:
+        widths = np.array(prompt.box.shape)
+        context = _CONTEXT["auto" if settings.method == "auto" else "published"]
+        block = prompt.box.grown(context * widths * (widths > 1)).clipped(whole)
+    ignored = _check_contrast(scan.array[(prompt.box or whole).slices], "box" if prompt.box else "image")
+    # Axes of one voxel are dropped, so a slice is the same 2-D problem however it is stored.
+    axes = np.array(block.shape) > 1
+    if axes.sum() < 2:
+        raise InputError("The image is a single line of voxels. Pass a slice or a volume.")
+    array, spacing = scan.array[block.slices].squeeze(), np.array(scan.grid.spacing)[axes]
+    local = prompt.within(block)
+    if settings.method == "auto":
+        outline = outline_auto(array, spacing, local, settings.max_iterations, progress)
+    else:
+        contour, settings = outline_published(array, spacing, local, settings, progress)
+        outline = Outline(Box.whole(array.shape), contour.mask, contour.stop)
+    low, high = np.array(block.low), np.array(block.high)
+    high[axes], low[axes] = low[axes] + outline.box.high, low[axes] + outline.box.low
+    box = Box.between(low, high)
+    return Outline(box, outline.mask.reshape(box.shape), outline.stop), settings, ignored
+
+
+def _check_contrast(values: np.ndarray, place: str) -> int:
+    """Refuse values that show nothing, and return how many are NaN or infinite."""
+    low, high, known = values.min(), values.max(), values
+    if not (np.isfinite(low) and np.isfinite(high)):
+        known = values[np.isfinite(values)]
+        if not known.size:
+            raise InputError(
+                f"Every voxel in the {place} is NaN or infinite. Check the scan and the coordinates."
+            )
+        low, high = known.min(), known.max()
+    if low == high:
+        raise InputError(
+            f"The {place} is constant ({low}), so there is nothing to outline. Check the scan and the prompt."
+        )
+    return values.size - known.size

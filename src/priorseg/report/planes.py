@@ -1,0 +1,57 @@
+"""The slices through a result that a radiologist would look at, the way up that they expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorseg.image.box import Box
+from priorseg.image.grid import Grid
+from priorseg.image.image import Image
+from priorseg.image.orient import turned_like
+
+# With axes toward the left, back and feet, every plane shows radiologically with its first axis across.
+_DISPLAY = Grid((1, 1, 1), np.diag([-1.0, -1.0, -1.0, 1.0]))
+_VIEWS = {2: ("axial", "RA"), 1: ("coronal", "RS"), 0: ("sagittal", "AS")}
+
+
+@dataclass(frozen=True)
+class Plane:
+    """One slice, indexed (row, column) as on a screen. ``sides`` names its left and top, where known."""
+
+    name: str
+    sides: str
+    values: np.ndarray
+    labels: np.ndarray
+    size_mm: tuple[float, float]
+
+
+def planes(scan: Image, mask: Image) -> list[Plane]:
+    """The one slice of a 2-D scan, or the three of a volume that show the most of ``mask``."""
+    if scan.grid.ndim == 2 and not scan.grid.placed:
+        width, height = np.multiply(scan.grid.shape, scan.grid.spacing)
+        return [Plane("", "", scan.array.T, mask.array.T, (width, height))]
+    shown, labels = turned_like(scan, _DISPLAY), turned_like(mask, _DISPLAY).array
+    shape, focus = shown.grid.shape, _focus(labels)
+    extent_mm = np.multiply(shape, shown.grid.spacing)
+    found = []
+    for axis in [shape.index(1)] if 1 in shape else _VIEWS:
+        name, sides = _VIEWS[axis] if scan.grid.placed else ("", "")
+        width, height = np.delete(extent_mm, axis)
+        cut = (slice(None),) * axis + (focus[axis],)
+        found.append(Plane(name, sides, shown.array[cut].T, labels[cut].T, (width, height)))
+    return found
+
+
+def _focus(labels: np.ndarray) -> list[int]:
+    """Along each axis, the slice that cuts the most structures, each near its widest."""
+    if not labels.any():
+        return [length // 2 for length in labels.shape]
+    box = Box.around(labels)
+    block = labels[box.slices]
+    shares = [np.zeros(length) for length in block.shape]
+    for label in np.unique(block[block > 0]):
+        structure = block == label
+        for axis, share in enumerate(shares):
+            areas = np.count_nonzero(structure, axis=tuple({0, 1, 2} - {axis}))
+            share += np.sqrt(areas / areas.max())
+    return [low + int(share.argmax()) for low, share in zip(box.low, shares, strict=True)]

@@ -1,0 +1,84 @@
+"""A picture of outlines on their scan."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from priorseg.errors import InputError
+from priorseg.image.image import Image, as_image
+from priorseg.io.atomic import replacing
+from priorseg.report.planes import Plane, planes
+from priorseg.segmentation import Segmentation, Structure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, brightest on grey first.
+COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
+_PANEL_INCHES, _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 5.0, 0.28, 3.0
+
+
+def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmentation) -> None:
+    """Write a PNG of the outlines on the scan: true aspect, radiological orientation, three planes in 3-D."""
+    path, scan = Path(path), as_image(scan)
+    if path.suffix.lower() != ".png":
+        raise InputError(f"A preview is a PNG picture, so end {path} with .png.")
+    views = planes(scan, scan.with_array(result.mask.array))
+    inches_per_mm = _PANEL_INCHES / max(max(view.size_mm) for view in views)
+    widths = [view.size_mm[0] * inches_per_mm for view in views]
+    width = max(sum(widths), _LEGEND_ENTRY_INCHES)
+    height = max(view.size_mm[1] for view in views) * inches_per_mm
+    columns = int(width // _LEGEND_ENTRY_INCHES)
+    legend = _LEGEND_ROW_INCHES * (-(-len(result.structures) // columns) + 0.5)
+    figure = Figure((width, height + legend), facecolor="black")
+    layout = {"left": 0, "right": 1, "top": 1, "bottom": legend / (height + legend), "wspace": 0.01}
+    panels = figure.subplots(1, len(views), squeeze=False, width_ratios=widths, gridspec_kw=layout)[0]
+    colours = {each.label: COLOURS[n % len(COLOURS)] for n, each in enumerate(result.structures)}
+    window = _window(views)
+    for panel, view in zip(panels, views, strict=True):
+        _draw(panel, view, window, colours)
+    handles = [Line2D([], [], color=colour) for colour in colours.values()]
+    captions = [_caption(structure, scan.grid.ndim) for structure in result.structures]
+    key = figure.legend(
+        handles, captions, loc="lower center", ncols=columns, frameon=False, labelcolor="white"
+    )
+    for text in key.get_texts():
+        text.set_parse_math(False)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+def _window(views: list[Plane]) -> tuple[float, float]:
+    """Grey limits that show the structures well, without bone or air taking the whole range."""
+    values = np.concatenate([view.values.ravel() for view in views]).astype(np.float32)
+    inside = np.concatenate([view.labels.ravel() for view in views]) > 0
+    finite = np.isfinite(values)
+    low, high = np.percentile(values[finite], [0.5, 99.8]) if finite.any() else (0, 1)
+    if (inside & finite).any():
+        dark, bright = np.percentile(values[inside & finite], [2, 98])
+        slack = max(2 * (bright - dark), (high - low) / 8)
+        low, high = max(low, dark - slack), min(high, bright + slack)
+        low, high = min(low, dark), max(high, bright)
+    return float(low), float(high)
+
+
+def _draw(panel: Axes, view: Plane, window: tuple[float, float], colours: dict[int, str]) -> None:
+    (width, height), (rows, columns) = view.size_mm, view.values.shape
+    panel.imshow(view.values, "gray", vmin=window[0], vmax=window[1], extent=(0, width, height, 0))
+    # A border of background closes outlines that reach the edge.
+    across, down = (np.arange(-0.5, n + 1) * size / n for n, size in ((columns, width), (rows, height)))
+    for label, colour in colours.items():
+        if (structure := view.labels == label).any():
+            panel.contour(across, down, np.pad(structure, 1), [0.5], colors=colour, linewidths=1.2)
+    places = (0.02, 0.5), (0.5, 0.96), (0.1, 0.03)
+    for text, place in zip((*view.sides, view.name), places, strict=False):
+        panel.text(*place, text, color="white", ha="center", va="center", transform=panel.transAxes)
+    panel.set(xlim=(0, width), ylim=(height, 0))
+    panel.set_axis_off()
+
+
+def _caption(structure: Structure, ndim: int) -> str:
+    size = f"{structure.volume_ml:.1f} ml" if ndim == 3 else f"{structure.area_mm2:.0f} mm²"
+    return f"{structure.label} {structure.name}: {size}"
