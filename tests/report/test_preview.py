@@ -20,9 +20,9 @@ def test_planes_are_radiological_and_true_to_size_however_the_scan_is_stored():
 
 
 def test_a_ball_on_long_pixels_is_drawn_round(tmp_path):
-    truth = ball((120, 40), (60, 20), 30, (1, 3))
+    truth = ball((120, 40), (60, 20), 31.4, (1, 3))
     scan = ps.Image(noisy(truth), spacing=(1, 3))
     ps.preview(tmp_path / "look.png", scan, ps.segment(scan, box=box_around(truth)))
-    pixels = np.asarray(PIL.Image.open(tmp_path / "look.png"), int)[:450]
+    pixels = np.asarray(PIL.Image.open(tmp_path / "look.png"), int)[:750]
     height, width = np.ptp(np.argwhere(pixels[..., 0] - pixels[..., 2] > 100), axis=0)
     assert 0.94 < height / width < 1.06

@@ -67,7 +67,8 @@ def _widening(
         odds = odds_of(array, spacing, latest.mask, latest.box)
         if count(latest.mask) < _GROWN * voxels or odds < best_odds - _CLEAR_ODDS:
             break
-        if odds > best_odds + _CLEAR_ODDS / 2:
+        # The more it grew, the better it must be: a lesion's organ has good edges too.
+        if odds > best_odds + _CLEAR_ODDS * np.log(count(latest.mask) / count(best.mask) / 1.3):
             best, best_odds = latest, odds
     return best
 

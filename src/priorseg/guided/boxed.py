@@ -21,8 +21,8 @@ _FINE_ACROSS = {2: 110, 3: 44}
 _GUESSES = (MIXED, 1.05), (EVEN, 0.86), (MIXED, 0.78), (EVEN, 0.59), (MIXED, 0.47)
 # Pairs are the weights on a clear scene and on a doubtful one.
 _WEIGHTS = Evidence(5.0, 42.0, 37.0, 1.8, 0.0), Evidence(9.0, 28.0, 28.0, 3.5, 0.0)
-_GAP_WEIGHT = {2: 26.0, 3: 16.0}  # against a guess that stays far from a face of the box
-_LEFTOVER_WEIGHT = 28.0  # against a guess that leaves behind something unlike the surroundings
+_GAP_WEIGHT = {2: 22.0, 3: 9.0}  # against a guess that stays far from a face of the box
+_LEFTOVER_WEIGHT = 23.0  # against a guess that leaves behind something unlike the surroundings
 _MARK_WEIGHT = 15.0
 _ELLIPSE_SHARE = (0.06, 0.55)
 

@@ -48,12 +48,14 @@ class Judge:
         lower, median, upper = quantiles(self._smooth[mask], 0.25, 0.5, 0.75)
         around = self._smooth[shell]
         (spread,) = quantiles(np.abs(around - quantiles(around, 0.5)), 0.5)
+        edge = self._log_slope[rim].mean() - self._log_slope[soft >= 0.85 * soft.max()].mean()
+        # Clear is clear: without the caps, the rim of air or padding would beat every organ.
         return Evidence(
-            edge=self._log_slope[rim].mean() - self._log_slope[soft >= 0.85 * soft.max()].mean(),
+            edge=min(edge, 1.8),
             separation=self.difference(mask, shell),
             solidity=(fitted_radius(scene, mask)[mask] < size).mean(),
             sidedness=abs(np.sign(around - median).mean()),
-            calm=-np.log(spread / (upper - lower + 1e-3) + 0.1),
+            calm=min(-np.log(spread / (upper - lower + 1e-3) + 0.1), 1.0),
         )
 
     def difference(self, first: np.ndarray, second: np.ndarray) -> float:

@@ -21,7 +21,7 @@ _SMALLEST_VOXELS = 3
 _SLACK = 0.09  # between the likeliest guess and its box, in widths of the guess
 
 # The log odds of a guess. Pairs are for a clear scene and a doubtful one.
-_WEIGHTS = Evidence(4.3, 24.0, 18.0, 1.0, 1.9), Evidence(5.5, 22.0, 18.0, 3.0, 7.0)
+_WEIGHTS = Evidence(4.3, 24.0, 18.0, 1.0, 1.9), Evidence(5.5, 22.0, 18.0, 4.5, 8.0)
 _WHOLE_WEIGHTS = Evidence(4.0, 30.0, 6.0, 1.0, 0.0)
 _STABILITY_WEIGHT = 10.0  # for being found again from another size
 _MARK_WEIGHT = 10.0

@@ -17,7 +17,8 @@ from priorseg.segmentation import Segmentation, Structure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, brightest on grey first.
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
-_PANEL_INCHES, _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 5.0, 0.28, 3.0
+_PANEL_INCHES = {1: 8.0, 3: 5.0}
+_LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
 
 
 def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmentation) -> None:
@@ -26,7 +27,7 @@ def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmenta
     if path.suffix.lower() != ".png":
         raise InputError(f"A preview is a PNG picture, so end {path} with .png.")
     views = planes(scan, scan.with_array(result.mask.array))
-    inches_per_mm = _PANEL_INCHES / max(max(view.size_mm) for view in views)
+    inches_per_mm = _PANEL_INCHES[len(views)] / max(max(view.size_mm) for view in views)
     widths = [view.size_mm[0] * inches_per_mm for view in views]
     width = max(sum(widths), _LEGEND_ENTRY_INCHES)
     height = max(view.size_mm[1] for view in views) * inches_per_mm
@@ -58,7 +59,7 @@ def _window(views: list[Plane]) -> tuple[float, float]:
     low, high = np.percentile(values[finite], [0.5, 99.8]) if finite.any() else (0, 1)
     if (inside & finite).any():
         dark, bright = np.percentile(values[inside & finite], [2, 98])
-        slack = max(2 * (bright - dark), (high - low) / 8)
+        slack = max(2 * (bright - dark), (high - low) / 5)
         low, high = max(low, dark - slack), min(high, bright + slack)
         low, high = min(low, dark), max(high, bright)
     return float(low), float(high)
