@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from priorseg.api import segment as segment
+    from priorseg.api import train as train
+    from priorseg.api import validate as validate
     from priorseg.errors import Cancelled as Cancelled
     from priorseg.errors import InputError as InputError
     from priorseg.image.grid import Grid as Grid
@@ -16,13 +18,16 @@ if TYPE_CHECKING:
     from priorseg.io.files import write as write
     from priorseg.metrics import Score as Score
     from priorseg.metrics import evaluate as evaluate
+    from priorseg.model.model import Model as Model
+    from priorseg.model.model import load_model as load_model
     from priorseg.progress import Step as Step
     from priorseg.report.preview import preview as preview
     from priorseg.segmentation import Segmentation as Segmentation
     from priorseg.segmentation import Structure as Structure
 
 _EXPORTS = {
-    "api": ("segment",),
+    "api": ("segment", "train", "validate"),
+    "model.model": ("Model", "load_model"),
     "errors": ("Cancelled", "InputError"),
     "image.grid": ("Grid",),
     "image.image": ("Image",),

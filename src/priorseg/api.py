@@ -1,20 +1,29 @@
 """The public functions, which check their arguments and choose the job."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from priorseg.errors import InputError
 from priorseg.guided.job import segment_guided
-from priorseg.guided.prompt import parse
+from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings
-from priorseg.image.image import Image, as_image
+from priorseg.image.image import Image
+from priorseg.model.cases import Case, Source, channels, names_of
+from priorseg.model.job import segment_learned
+from priorseg.model.model import Model, learn
+from priorseg.model.validate import cross_validate
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
 
 
 def segment(
-    scan: Image | ArrayLike,
+    scan: Image | ArrayLike | Sequence[Image],
     *,
+    model: Model | None = None,
+    structures: Sequence[int | str] | None = None,
     box: ArrayLike | None = None,
     points: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
@@ -32,10 +41,12 @@ def segment(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Segmentation:
-    """Outline an object in a 2-D or 3-D scan. Prompts combine; coordinates are indices into the array.
+    """Outline objects in a 2-D or 3-D scan. Prompts combine; coordinates are indices into the array.
 
     Args:
-        scan: An image, or a bare array of 1 mm voxels.
+        scan: An image, or a bare array of 1 mm voxels. With a model, also a list of aligned channels.
+        model: Finds its structures with no prompt. Boxes and points then tell it where to look.
+        structures: The labels or names of the model's structures to find; all by default.
         box: ``(low, high)``, high exclusive; the result stays inside. A list gives labels 1, 2, ...
         points: Clicks in the object.
         exclude: Clicks on what to leave out.
@@ -57,7 +68,7 @@ def segment(
     Raises:
         InputError: If the scan, a prompt or a parameter cannot be used.
     """
-    scan = as_image(scan)
+    images = channels(scan)
     settings = Settings.checked(
         method or "auto",
         weight=weight,
@@ -70,5 +81,82 @@ def segment(
         max_iterations=max_iterations,
         seed=seed,
     )
-    prompts = parse(scan.grid, box, points, exclude, init, scribbles)
-    return segment_guided(scan, prompts, settings, progress or silent)
+    grid = images[0].grid
+    if model is None:
+        if len(images) > 1 or structures:
+            raise InputError("Several channels and structures= need a model. Pass one, or a single image.")
+        return segment_guided(
+            images[0], parse(grid, box, points, exclude, init, scribbles), settings, progress or silent
+        )
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
+    guided_only = (
+        method,
+        max_iterations,
+        init,
+        scribbles,
+        exclude if exclude is not None and np.size(exclude) else None,
+    )
+    if any(given is not None for given in guided_only):
+        raise InputError(
+            "A model takes only boxes and points. Leave out the other prompts and the method's settings."
+        )
+    boxes = [] if box is None else parse_boxes(box, grid)
+    return segment_learned(
+        images,
+        model,
+        boxes,
+        parse_points(points, grid, "point"),
+        structures,
+        settings.seed,
+        progress or silent,
+    )
+
+
+def train(
+    cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
+    *,
+    labels: Mapping[int, str] | Iterable[int] | None = None,
+    method: str = "hybrid",
+    intensity: str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn structures from labelled scans, one or more.
+
+    Args:
+        cases: Pairs of a scan and its labels, as images, arrays or paths. A scan may be a list of channels.
+        labels: The label values to learn, or a mapping from them to names; every label by default.
+        method: "hybrid", or the published "wavelet-pso".
+        intensity: "hu" keeps intensities absolute and "relative" scales each scan by its own. By default
+            it is "hu" if the files say CT, or if every scan has values well below zero.
+        seed: Seeds every random choice.
+        progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
+
+    Raises:
+        InputError: Before any training, naming every case that cannot be used.
+    """
+    pairs = [Case.of(pair, number) for number, pair in enumerate(cases, 1)]
+    return learn(pairs, names_of(labels), method, intensity, seed, progress or silent)
+
+
+def validate(
+    cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
+    *,
+    labels: Mapping[int, str] | Iterable[int] | None = None,
+    subjects: Sequence[Hashable] | None = None,
+    method: str = "hybrid",
+    intensity: str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> dict[int, list[float]]:
+    """Cross-validate ``train`` in up to four folds, and return each label's Dice on the held-out scans.
+
+    ``subjects`` names each case's subject, so that one person's scans stay in one fold.
+    """
+    pairs = [Case.of(pair, number) for number, pair in enumerate(cases, 1)]
+    if subjects is not None:
+        if len(subjects) != len(pairs):
+            raise InputError(f"Expected a subject for each of the {len(pairs)} cases, got {len(subjects)}.")
+        pairs = [replace(case, subject=str(subject)) for case, subject in zip(pairs, subjects, strict=True)]
+    return cross_validate(pairs, names_of(labels), method, intensity, seed, progress or silent)

@@ -46,4 +46,15 @@ def demo(
     click = ",".join(str((low + high) // 2) for low, high in zip(*Box.around(kidney), strict=True))
     run("segment", folder / "phantom.nii.gz", "--point", click, *outputs("phantom_kidney"))
     run("evaluate", folder / "phantom_kidney.nii.gz", folder / "phantom_truth.nii.gz")
+    print("# Learn three organs from three synthetic patients, and find them in a fourth with no prompt.")
+    for seed in 1, 2, 3:
+        for kind, image in zip(("images", "labels"), samples.phantom(seed), strict=True):
+            ps.write(folder / kind / f"patient{seed}.nii.gz", image)
+    ps.write(folder / "phantom_labels.nii.gz", labels)
+    names = (
+        word for label, name in samples.PHANTOM_LABELS.items() for word in ("--label", f"{label}={name}")
+    )
+    run("train", folder / "images", folder / "labels", *names, "-o", folder / "organs.psm")
+    run("segment", folder / "phantom.nii.gz", "--model", folder / "organs.psm", *outputs("phantom_organs"))
+    run("evaluate", folder / "phantom_organs.nii.gz", folder / "phantom_labels.nii.gz")
     print(f"Look at the pictures in {folder}.")

@@ -9,7 +9,6 @@ import typer
 
 from priorseg.errors import InputError
 
-Scan = Annotated[Path, typer.Argument(metavar="SCAN", help="A NIfTI, DICOM, PNG, JPEG or TIFF file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Preview = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw the outlines on the scan.")]
 Spacing = Annotated[

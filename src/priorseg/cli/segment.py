@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-from priorseg.cli.options import Json, Preview, Scan, Spacing, check_outputs, numbers, voxel_sizes
+from priorseg.cli.options import Json, Preview, Spacing, check_outputs, numbers, voxel_sizes
 from priorseg.cli.output import deliver, working
 from priorseg.errors import InputError
 
@@ -19,10 +19,23 @@ Frame = Literal["ras", "lps"]
 
 
 def segment(
-    scan: Scan,
+    scan: Annotated[
+        list[Path],
+        Argument(metavar="SCAN...", help="The scan; for a model with several channels, one file each."),
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="MASK", help="The mask to write: .nii.gz, .nii, .png or .tif.")
     ],
+    model: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Find a trained model's structures. Boxes and points then say where to look."
+        ),
+    ] = None,
+    structure: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Find only this structure of the model. May be repeated."),
+    ] = None,
     box: Annotated[
         list[str] | None,
         Option(
@@ -48,12 +61,12 @@ def segment(
     preview: Preview = None,
     as_json: Json = False,
     method: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="auto, or a published variant: cv, cv-fcm, cv-hmrf; with scribbles also cv-knn, cv-svm.",
+            help="auto (the default), or a published variant: cv, cv-fcm, cv-hmrf; with scribbles also cv-knn, cv-svm.",
         ),
-    ] = "auto",
+    ] = None,
     weight: Annotated[
         float | None, Option(help="Variants: w, Chan-Vese's share against the prior, 0 to 1.")
     ] = None,
@@ -75,23 +88,27 @@ def segment(
     max_iterations: Annotated[int | None, Option(help="Stop the contour after this many iterations.")] = None,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
 ) -> None:
-    """Outline an object from a box, clicks, scribbles or a rough mask.
+    """Outline objects from a box, clicks, scribbles or a rough mask, or with a trained model.
 
     Prompts combine. Coordinates count (column, row, slice) from 0, as viewers do.
 
     \b
     priorseg segment scan.nii.gz --box 120,190,40:185,250,70 -o kidney.nii.gz
     priorseg segment slice.png --point 150,220 -o lesion.png --preview look.png
+    priorseg segment scan.nii.gz --model abdomen.psm -o organs.nii.gz
     """
     import priorseg as ps
     from priorseg.io.files import check_ending
 
     check_ending(output)
-    check_outputs([output, preview], [scan, init, scribbles])
-    image = ps.read(scan, spacing=voxel_sizes(spacing))
+    check_outputs([output, preview], [*scan, model, init, scribbles])
+    images = [ps.read(path, spacing=voxel_sizes(spacing)) for path in scan]
+    image = images[0]
     with working() as progress:
         result = ps.segment(
-            image,
+            images,
+            model=ps.load_model(model) if model else None,
+            structures=structure,
             box=[_box(text, image.grid, frame) for text in box] if box else None,
             points=[_point(text, "--point", image.grid, frame) for text in point or ()],
             exclude=[_point(text, "--exclude", image.grid, frame) for text in exclude or ()],

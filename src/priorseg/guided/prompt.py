@@ -65,9 +65,9 @@ def parse(
     scribbles: Image | ArrayLike | None,
 ) -> list[Prompt]:
     """One prompt a box, or a single one if there is no box."""
-    boxes = [] if box is None else _boxes(box, grid)
-    seeds = tuple(_points(points, grid, "point")[:, None])
-    avoid = _points(exclude, grid, "point to exclude")
+    boxes = [] if box is None else parse_boxes(box, grid)
+    seeds = tuple(parse_points(points, grid, "point")[:, None])
+    avoid = parse_points(exclude, grid, "point to exclude")
     if boxes:
         for seed in seeds:
             if not any(each.holds(seed).all() for each in boxes):
@@ -109,7 +109,7 @@ def _numbers(given: ArrayLike, rows: tuple[int, ...], expected: str) -> np.ndarr
     return np.rint(values).astype(int)
 
 
-def _points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
+def parse_points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
     if given is None or (isinstance(given, Sized) and not len(given)):
         return np.empty((0, grid.ndim), int)
     points = _numbers(given, (grid.ndim,), f"each {name} to be made")
@@ -120,7 +120,7 @@ def _points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
     return points
 
 
-def _boxes(given: ArrayLike, grid: Grid) -> list[Box]:
+def parse_boxes(given: ArrayLike, grid: Grid) -> list[Box]:
     boxes = []
     for low, high in _numbers(given, (2, grid.ndim), "each box to be two corners"):
         name = f"The box from {low.tolist()} to {high.tolist()}"

@@ -28,15 +28,15 @@ def signed_distance(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
 
 
 def geodesic_distance(
-    sources: np.ndarray, heights: np.ndarray, toll: np.ndarray, spacing: ArrayLike
+    sources: np.ndarray, heights: np.ndarray, toll: np.ndarray, spacing: ArrayLike, rounds: int = 3
 ) -> np.ndarray:
     """The cheapest way from ``sources`` to each voxel, paying ``toll`` a millimetre and for each climb.
 
-    Three sweeps there and back find every path but those that wind more often.
+    Each round sweeps there and back, and lets paths wind once more.
     """
     distance = np.ascontiguousarray(np.where(sources, np.float32(0), _FAR))
     heights, toll = (np.ascontiguousarray(field, np.float32).ravel() for field in (heights, toll))
-    _sweep(distance.reshape(-1), heights, toll, *neighbours(sources.shape, spacing), 3)
+    _sweep(distance.reshape(-1), heights, toll, *neighbours(sources.shape, spacing), rounds)
     return distance
 
 

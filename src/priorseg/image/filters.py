@@ -45,6 +45,11 @@ def gradient(array: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 
 def filter_axes(array: np.ndarray, filters: Sequence[Taps | None]) -> np.ndarray:
     """Apply one filter along each axis, or none, and return float32."""
+    # Work in the order in which the array is stored: transposing a whole scan costs more than filtering it.
+    stored = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    if not array.flags.c_contiguous and stored != sorted(stored):
+        turned = filter_axes(array.transpose(stored), [filters[axis] for axis in stored])
+        return np.ascontiguousarray(turned.transpose(np.argsort(stored)))
     result = np.ascontiguousarray(array, np.float32)
     steps = [(axis, taps) for axis, taps in enumerate(filters) if taps is not None]
 
@@ -72,14 +77,17 @@ def _filter_axis(array: np.ndarray, axis: int, taps: Taps) -> np.ndarray:
 def _resizing_taps(old: int, new: int, sigma: float) -> Taps | None:
     if old == new and (sigma < 0.25 or old == 1):
         return None
-    step = old / new
-    centres = (np.arange(new) + 0.5) * step - 0.5
-    averaging_variance = max(step**2 - 1, 0) / 12
-    spread = math.sqrt(sigma**2 + averaging_variance)
-    is_gaussian = sigma >= 0.25 and (old == new or spread >= 0.5)
+    return sampling_taps(old, (np.arange(new) + 0.5) * old / new - 0.5, old / new, sigma)
+
+
+def sampling_taps(length: int, centres: np.ndarray, step: float, sigma: float = 0.0) -> Taps:
+    """Sample an axis at ``centres``, which lie ``step`` voxels apart. Beyond its ends, the ends repeat."""
+    centres = centres.clip(0, length - 1)
+    spread = math.sqrt(sigma**2 + max(step**2 - 1, 0) / 12)
+    is_gaussian = sigma >= 0.25 and (step == 1 or spread >= 0.5)
     reach = max(3 * spread, 1) + 1e-6 if is_gaussian else (max(step, 1) + 1) / 2
-    width = min(math.ceil(2 * reach), old)
-    first = np.clip(np.floor(centres - reach).astype(np.int64) + 1, 0, old - width)
+    width = min(math.ceil(2 * reach), length)
+    first = np.clip(np.floor(centres - reach).astype(np.int64) + 1, 0, length - width)
     away = np.abs(first[:, None] + np.arange(width) - centres[:, None])
     weights = (
         np.exp(-0.5 * (away / spread) ** 2) * (away < reach) if is_gaussian else (reach - away).clip(0, 1)

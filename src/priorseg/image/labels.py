@@ -1,6 +1,6 @@
 """Label maps and their pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import ndimage
@@ -24,14 +24,16 @@ def as_labels(array: np.ndarray, name: str) -> np.ndarray:
     )
 
 
-def label_boxes(labels: np.ndarray) -> Iterator[tuple[int, Box]]:
-    """Each label above 0, in rising order, with the box around it."""
+def label_boxes(labels: np.ndarray, wanted: Iterable[int] | None = None) -> Iterator[tuple[int, Box]]:
+    """Each label above 0 that is there, or each of ``wanted``, in rising order, with the box around it."""
     if not labels.any():
         return
     used = Box.around(labels)
     block = labels[used.slices]
-    for label in np.unique(block[block > 0]).tolist():
-        yield label, Box.around(block == label).shifted(used.low)
+    flat = block.ravel("K")
+    for label in sorted(wanted) if wanted else np.unique(flat[flat > 0]).tolist():
+        if (mask := block == label).any():
+            yield label, Box.around(mask).shifted(used.low)
 
 
 def count(mask: np.ndarray) -> int:

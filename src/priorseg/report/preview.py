@@ -24,8 +24,6 @@ _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
 def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmentation) -> None:
     """Write a PNG of the outlines on the scan: true aspect, radiological orientation, three planes in 3-D."""
     path, scan = Path(path), as_image(scan)
-    if path.suffix.lower() != ".png":
-        raise InputError(f"A preview is a PNG picture, so end {path} with .png.")
     views = planes(scan, scan.with_array(result.mask.array))
     inches_per_mm = _PANEL_INCHES[len(views)] / max(max(view.size_mm) for view in views)
     widths = [view.size_mm[0] * inches_per_mm for view in views]
@@ -47,6 +45,12 @@ def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmenta
     )
     for text in key.get_texts():
         text.set_parse_math(False)
+    save_png(path, figure)
+
+
+def save_png(path: Path, figure: Figure) -> None:
+    if path.suffix.lower() != ".png":
+        raise InputError(f"A preview is a PNG picture, so end {path} with .png.")
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)
 

@@ -1,0 +1,105 @@
+"""``priorseg train``."""
+
+from pathlib import Path
+from statistics import mean, median
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from priorseg.cli.options import Json, Spacing, check_outputs, voxel_sizes
+from priorseg.cli.output import note, print_json, print_table, working
+from priorseg.errors import InputError
+from priorseg.progress import portion
+
+
+def train(
+    images: Annotated[Path, Argument(metavar="IMAGES_DIR", help="The scans.")],
+    labels: Annotated[Path, Argument(metavar="LABELS_DIR", help="Their label images, with matching names.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The model to write, as NAME.psm.")
+    ],
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE[=NAME]", help="A label to learn, as 5=liver. May be repeated. Default: all."),
+    ] = None,
+    validate: Annotated[
+        bool, Option("--validate", help="Also report cross-validated Dice. Takes up to five times as long.")
+    ] = False,
+    method: Annotated[
+        Literal["hybrid", "wavelet-pso"], Option(help="wavelet-pso is the published method.")
+    ] = "hybrid",
+    intensity: Annotated[
+        Literal["hu", "relative"] | None,
+        Option(help="Keep intensities absolute, or scale each scan. Default: hu for CT."),
+    ] = None,
+    spacing: Spacing = None,
+    seed: Annotated[int, Option(min=0, help="Seeds every random choice.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Learn structures from a few labelled scans.
+
+    Files are paired by name; the Decathlon, nnU-Net and BIDS layouts work as they are.
+
+    \b
+    priorseg train images/ labels/ -o abdomen.psm --label 5=liver --label 7=spleen
+    priorseg segment new.nii.gz --model abdomen.psm -o organs.nii.gz
+    """
+    from dataclasses import asdict, replace
+
+    import priorseg as ps
+    from priorseg.io.pairs import label_names, pair_files
+    from priorseg.model.cases import Case
+
+    pairs, unlabelled = pair_files(images, labels)
+    check_outputs(
+        [output], [*unlabelled, *(path for pair in pairs for path in (*pair.channels, pair.labels))]
+    )
+    if unlabelled:
+        note(f"No labels, so left out: {', '.join(str(path.relative_to(images)) for path in unlabelled)}")
+    cases = [Case(*pair, voxel_sizes(spacing)) for pair in pairs]
+    names = dict(map(_label, label)) if label else None
+    listed = {} if label else label_names(images)
+    with working() as progress:
+        share = 0.8 * validate
+        scores = (
+            ps.validate(
+                cases,
+                labels=names,
+                method=method,
+                intensity=intensity,
+                seed=seed,
+                progress=portion(progress, 0, share),
+            )
+            if validate
+            else {}
+        )
+        model = ps.train(
+            cases,
+            labels=names,
+            method=method,
+            intensity=intensity,
+            seed=seed,
+            progress=portion(progress, share, 1),
+        )
+    structures = tuple(replace(each, name=listed.get(each.label, each.name)) for each in model.structures)
+    replace(model, structures=structures).save(output)
+
+    rows = [asdict(each) for each in structures]
+    for row in rows if validate else ():
+        dice = scores[row["label"]]
+        row |= {"dice_mean": mean(dice), "dice_median": median(dice), "dice_worst": min(dice)}
+    if as_json:
+        print_json(
+            {"model": str(output), "method": model.method, "intensity": model.intensity, "structures": rows}
+        )
+    else:
+        print_table(rows)
+    for name in (each.name for each in structures if not each.has_shape):
+        note(f"{name} has no stable shape or place in these scans, so it is learned by its appearance alone.")
+
+
+def _label(text: str) -> tuple[int, str]:
+    value, _, name = (part.strip() for part in text.partition("="))
+    if not value.isdecimal():
+        raise InputError(f"Expected a label value with an optional name, such as 5=liver, got {text!r}.")
+    return int(value), name or f"label {value}"

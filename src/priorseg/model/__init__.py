@@ -1,0 +1,1 @@
+"""Learning structures from labelled scans, finding them in new scans, and storing what was learned."""

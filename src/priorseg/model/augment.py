@@ -1,0 +1,46 @@
+"""Other patients and other scanners, imagined from the few that were labelled."""
+
+import numpy as np
+
+from priorseg.image.filters import resize
+from priorseg.shape.pose import matrices, pose
+
+_KNOTS = np.linspace(0, 1, 7)
+
+
+def appearance(values: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Channels with each structure brightened or dimmed, a random rising curve, shading and noise.
+
+    ``shares`` holds each structure's share of each voxel. Contrast agents vary more than a few scans show.
+    """
+    strength = random.uniform(0.3, 1.3)
+    changed = values.copy()
+    for channel in changed:
+        for share in shares:
+            level = (channel * share).sum() / (share.sum() + 1e-6)
+            # The change is in proportion to brightness, as enhancement is, and spares fat and fluid within.
+            gain = np.float32(np.exp(strength * random.normal(0, 0.16)) - 1)
+            channel += share * gain * (0.5 * level + 0.5 * channel) * np.minimum(channel / (level + 1e-3), 1)
+        channel *= 1 + np.float32(0.04 * strength) * smooth_noise(channel.shape, 3, random)
+        if random.random() < 0.3:
+            channel += (
+                np.float32(random.uniform(0, 0.03))
+                * random.standard_normal(channel.shape, np.float32)
+                * (channel > 0.02)
+            )
+        steps = np.exp(random.normal(0, 0.22 * strength, len(_KNOTS) - 1))
+        curve = np.append(0, steps.cumsum()) / steps.sum() * np.exp(random.normal(0, 0.07 * strength))
+        table = np.interp(np.linspace(0, 1, 1024), _KNOTS, curve).clip(0, 1).astype(np.float32)
+        channel[...] = table.take((channel.clip(0, 1) * 1023).astype(np.uint16))
+    return changed
+
+
+def stance(ndim: int, random: np.random.Generator) -> np.ndarray:
+    """A matrix that stretches and turns a little."""
+    scales = np.exp(random.normal(0, 0.09) + random.normal(0, 0.08, ndim))
+    return matrices(pose(np.zeros(ndim), scales, random.normal(0, 7, ndim * (ndim - 1) // 2)), ndim)[:-1, :-1]
+
+
+def smooth_noise(shape: tuple[int, ...], bumps: int, random: np.random.Generator) -> np.ndarray:
+    """A field with a standard deviation of about 1 and so many bumps along each axis."""
+    return resize(1.5 * random.standard_normal((bumps,) * len(shape), np.float32), shape)

@@ -1,0 +1,114 @@
+"""A scan as a model sees it: turned like the training scans, in millimetres, with intensities from 0 to 1."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorseg.errors import InputError
+from priorseg.image.grid import Grid
+from priorseg.image.image import Image
+from priorseg.image.lattice import Lattice, resample
+from priorseg.image.orient import array_on, turned_like
+from priorseg.intensity.histogram import quantiles, sample
+
+_HEADROOM = 0.15  # above the bright end of a scan, as a share of its range
+_SAMPLES_A_VOXEL = 3  # along each axis, when shrinking
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Aligned channels on ``lattice``. Each runs from 0 to 1 between its row of ``windows``."""
+
+    channels: Sequence[np.ndarray]
+    lattice: Lattice
+    windows: np.ndarray
+
+    def on(self, target: Lattice) -> np.ndarray:
+        """The channels on ``target``, stacked. NaN and infinite voxels count as dark."""
+        box = self.lattice.box_over(target.low - self.lattice.spacing, target.high + self.lattice.spacing)
+        part = self.lattice.part(box)
+        strides = np.clip(target.spacing / part.spacing // _SAMPLES_A_VOXEL, 1, part.shape).astype(int)
+        # The samples are centred in the block, so that a flipped scan gives the same ones.
+        first = (np.subtract(part.shape, 1) % strides) // 2
+        values = []
+        for channel, (low, high) in zip(self.channels, self.windows, strict=True):
+            samples = channel[box.slices][tuple(map(slice, first, part.shape, strides))]
+            scaled = np.subtract(samples, low, dtype=np.float32)
+            scaled *= np.float32(1 / (high - low))
+            if samples.dtype.kind == "f":
+                scaled[~np.isfinite(scaled)] = 0
+            source = Lattice(
+                samples.shape, part.low + (first + 0.5 - strides / 2) * part.spacing, strides * part.spacing
+            )
+            values.append(resample(scaled.clip(0, 1, out=scaled), source, target))
+        return np.array(values)
+
+
+@dataclass(frozen=True)
+class Convention:
+    """How a model reads scans.
+
+    ``axes`` is the affine of the first training scan, less its position. ``window`` holds the Hounsfield
+    units that become 0 and 1, a row a channel; without it, each scan is scaled by its own intensities.
+    """
+
+    ndim: int
+    channels: int
+    axes: np.ndarray
+    window: np.ndarray | None
+
+    @property
+    def intensity(self) -> str:
+        return "relative" if self.window is None else "hu"
+
+    def turned(self, image: Image) -> tuple[np.ndarray, Lattice]:
+        """A view of the image with the model's axes. One with no position is taken to have them already."""
+        if image.grid.placed:
+            image = turned_like(image, Grid((1, 1, 1), self.axes))
+        array, spacing = (
+            image.array.squeeze(),
+            np.compress(np.array(image.grid.shape) > 1, image.grid.spacing),
+        )
+        if array.ndim != self.ndim:
+            raise InputError(
+                f"Expected a {self.ndim}-D scan, like the model's training scans, got a {array.ndim}-D one."
+            )
+        return array, Lattice(array.shape, np.zeros(self.ndim), spacing)
+
+    def to_mm(self, grid: Grid) -> np.ndarray:
+        """The homogeneous matrix from the indices of ``grid`` to the millimetres of its turned lattice."""
+        # Only the geometry is turned here: the voxels are one broadcast zero.
+        image = Image(np.broadcast_to(np.uint8(0), grid.shape), grid=grid)
+        turned = turned_like(image, Grid((1, 1, 1), self.axes)).grid if grid.placed else grid
+        to_index = (np.linalg.inv(turned.affine) @ grid.affine)[
+            [*np.flatnonzero(np.array(turned.shape) > 1), 3]
+        ]
+        return np.asarray(self.turned(image)[1].to_mm @ to_index[:, [*range(grid.ndim), 3]])
+
+    def scan(self, images: Sequence[Image]) -> Scan:
+        if len(images) != self.channels:
+            raise InputError(
+                f"Expected {self.channels} channel(s), like the model's training scans, got {len(images)}."
+            )
+        first = images[0]
+        aligned = [
+            first.with_array(array_on(first.grid, image, f"channel {n}")) for n, image in enumerate(images)
+        ]
+        arrays, lattices = zip(*map(self.turned, aligned), strict=True)
+        own = np.array([own_window(array) for array in arrays])
+        return Scan(arrays, lattices[0], own if self.window is None else self.window)
+
+
+def own_window(array: np.ndarray) -> tuple[float, float]:
+    """The dark and the bright end of a scan, however much of it is air or padding."""
+    values = sample(array)
+    values = values[np.isfinite(values)]
+    if not values.size or values.min() == values.max():
+        values = array[np.isfinite(array)]
+    if not values.size or values.min() == values.max():
+        raise InputError("The scan is constant or all NaN, so it shows nothing. Check the file.")
+    (low,), (high,) = quantiles(values, 0.01), quantiles(values[values > values.mean(dtype=np.float64)], 0.99)
+    return low, high + _HEADROOM * (high - low) if high > low else low + float(np.ptp(values))

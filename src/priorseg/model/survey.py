@@ -1,0 +1,212 @@
+"""A first look at the training cases: check every one, and derive all settings from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from priorseg.errors import InputError
+from priorseg.image.labels import label_boxes
+from priorseg.image.lattice import Lattice
+from priorseg.intensity.histogram import quantiles, sample
+from priorseg.model.cases import Case
+from priorseg.model.scan import Convention
+from priorseg.progress import Progress, Step
+from priorseg.shape.overlap import Target
+
+MOST_STRUCTURES = 64
+# Voxels in a whole scan for locating, and in one structure for the rough and the fine decision.
+_COARSE_VOXELS = {2: (10_000, 80_000), 3: (110_000, 500_000)}
+_ROUGH_VOXELS = {2: 2_500, 3: 14_000}
+_FINE_VOXELS = {2: 20_000, 3: 130_000}
+_ONLY_CT_BELOW = -100
+
+
+class Scale(NamedTuple):
+    """A lattice's spacing, and the length that its features count in."""
+
+    spacing: np.ndarray
+    unit_mm: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One structure over the training cases. ``cases`` are those that hold it, and ``radius_mm`` is that of a ball of its usual size."""
+
+    label: int
+    name: str
+    cases: tuple[int, ...]
+    volume_ml: float
+    radius_mm: float
+    stable: bool
+    rough: Scale
+    fine: Scale
+
+
+@dataclass(frozen=True)
+class Survey:
+    convention: Convention
+    spacing: np.ndarray
+    extent_mm: np.ndarray
+    coarse: Scale
+    profiles: tuple[Profile, ...]
+
+
+class _Sighting(NamedTuple):
+    """One structure in one case."""
+
+    size: float
+    volume_ml: float
+    pieces: int
+    place: np.ndarray
+    darkest: np.ndarray
+    brightest: np.ndarray
+
+
+class _Look(NamedTuple):
+    """One case."""
+
+    lattice: Lattice
+    is_ct: bool
+    lowest: list[float]
+    highest: list[float]
+    sightings: dict[int, _Sighting]
+
+
+def survey(
+    cases: Sequence[Case], names: Mapping[int, str] | None, intensity: str | None, progress: Progress
+) -> Survey:
+    """Raises one InputError that names every faulty case."""
+    if intensity not in (None, "hu", "relative"):
+        raise InputError(f"Expected intensity to be 'hu' or 'relative', got {intensity!r}.")
+    if not cases:
+        raise InputError("There are no training cases. Give at least one scan with its labels.")
+    convention, looks, faults = None, [], []
+    for number, case in enumerate(cases):
+        progress(Step("checking the cases", number / len(cases)))
+        try:
+            convention, look = _look(case, convention, names)
+            looks.append(look)
+        except InputError as error:
+            faults.append(f"{case.name}: {error}")
+    if faults or convention is None:
+        raise InputError(
+            "\n".join([f"{len(faults)} of {len(cases)} training cases cannot be used.", *faults])
+        )
+
+    found = sorted({label for look in looks for label in look.sightings})
+    if missing := sorted(set(names or ()) - set(found)):
+        raise InputError(
+            f"No training case holds label {', '.join(map(str, missing))}. Check the label values."
+        )
+    if not found:
+        raise InputError("Every label image is empty. Label the structure in at least one scan.")
+    spacing = np.median([look.lattice.spacing for look in looks], axis=0)
+    extent_mm = np.median([look.lattice.high for look in looks], axis=0)
+    profiles = tuple(
+        _profile(label, (names or {}).get(label, f"label {label}"), looks, spacing, extent_mm)
+        for label in found
+    )
+    usual, most = (
+        (extent_mm.prod() / voxels) ** (1 / len(spacing)) for voxels in _COARSE_VOXELS[len(spacing)]
+    )
+    coarse = _scale(np.clip(min(profile.radius_mm for profile in profiles) / 2.5, most, usual), spacing)
+    if intensity == "hu" or (intensity is None and all(look.is_ct for look in looks)):
+        convention = Convention(convention.ndim, convention.channels, convention.axes, _window(looks))
+    return Survey(convention, spacing, extent_mm, coarse, profiles)
+
+
+def _look(
+    case: Case, convention: Convention | None, names: Mapping[int, str] | None
+) -> tuple[Convention, _Look]:
+    images, labelled = case.load()
+    if convention is None:
+        axes = images[0].grid.affine.copy()
+        axes[:3, 3] = 0
+        convention = Convention(images[0].array.squeeze().ndim, len(images), axes, None)
+    if convention.ndim < 2:
+        raise InputError("The scan is a single line of voxels. Give a slice or a volume.")
+    scan, (labels, lattice) = convention.scan(images), convention.turned(labelled)
+    sightings = {}
+    for label, box in label_boxes(labels, names):
+        if len(sightings) == MOST_STRUCTURES:
+            raise InputError(
+                f"It holds more than {MOST_STRUCTURES} labels. Name the ones to learn, or check that it is not a scan."
+            )
+        mask = labels[box.slices] == label
+        sizes = np.bincount(ndimage.label(mask, np.ones((3,) * mask.ndim))[0][mask])
+        inside = [np.nan_to_num(sample(channel[box.slices][mask])) for channel in scan.channels]
+        darkest, brightest = np.transpose([quantiles(values, 0.02, 0.98) for values in inside])
+        place = Target(mask, lattice.part(box), lattice).moments[0] / lattice.high
+        pieces = np.count_nonzero(sizes > sizes.max() / 20)
+        sightings[label] = _Sighting(
+            sizes.sum() * lattice.voxel_size,
+            sizes.sum() * labelled.grid.voxel_ml,
+            int(pieces),
+            place,
+            darkest,
+            brightest,
+        )
+    lowest, highest = zip(
+        *((float(np.nanmin(each)), float(np.nanmax(each))) for each in scan.channels), strict=True
+    )
+    is_ct = all(
+        image.modality == "CT" or (image.modality is None and low < _ONLY_CT_BELOW)
+        for image, (low, _) in zip(images, scan.windows, strict=True)
+    )
+    return convention, _Look(lattice, is_ct, list(lowest), list(highest), sightings)
+
+
+def _profile(
+    label: int, name: str, looks: Sequence[_Look], spacing: np.ndarray, extent_mm: np.ndarray
+) -> Profile:
+    sightings, ndim = [look.sightings[label] for look in looks if label in look.sightings], len(spacing)
+    size, pieces = np.median([each.size for each in sightings]), np.array([each.pieces for each in sightings])
+    unit_ball = math.pi ** (ndim / 2) / math.gamma(ndim / 2 + 1)
+    # A median over the axes, since fields of view often differ along one.
+    wander = np.std([each.place for each in sightings], axis=0)
+    roams = np.median(wander) > 0.09 and np.median(wander * extent_mm) > 0.9 * (
+        size / pieces.mean() / unit_ball
+    ) ** (1 / ndim)
+    scatters = pieces.mean() > 2 and (np.mean(pieces == np.median(pieces)) < 0.6 or pieces.mean() > 4)
+    stable = not (roams or scatters)
+    size /= 1 if stable else pieces.mean()
+    rough, fine = (
+        _scale((size / voxels[ndim]) ** (1 / ndim), spacing) for voxels in (_ROUGH_VOXELS, _FINE_VOXELS)
+    )
+    volume_ml = float(np.median([each.volume_ml for each in sightings]))
+    return Profile(
+        label,
+        name,
+        tuple(n for n, look in enumerate(looks) if label in look.sightings),
+        volume_ml,
+        float((size / unit_ball) ** (1 / ndim)),
+        stable,
+        rough,
+        fine,
+    )
+
+
+def _scale(step_mm: float, native: np.ndarray) -> Scale:
+    """Nothing is gained on a lattice finer than the scans."""
+    return Scale(np.maximum(step_mm, native), float(max(step_mm, native.min())))
+
+
+def _window(looks: Sequence[_Look]) -> np.ndarray:
+    """Hounsfield units around those of the structures, within what the training scans hold."""
+    sightings = [sighting for look in looks for sighting in look.sightings.values()]
+    low = np.maximum(
+        np.median([each.darkest for each in sightings], axis=0).min() - 180,
+        np.min([look.lowest for look in looks], axis=0),
+    )
+    low = np.minimum(low, np.min([each.darkest for each in sightings], axis=0))
+    high = np.minimum(
+        np.max([each.brightest for each in sightings], axis=0) + 100,
+        np.max([look.highest for look in looks], axis=0),
+    )
+    return np.column_stack([low, high])

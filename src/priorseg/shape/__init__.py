@@ -1,0 +1,1 @@
+"""Shapes: their poses, their alignment, the space that they span, and the swarm that fits them."""

@@ -1,0 +1,74 @@
+"""Particle swarm optimisation with an inertia weight."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Limits(NamedTuple):
+    """The range of each parameter, and the most that it may move in one step."""
+
+    low: np.ndarray
+    high: np.ndarray
+    speed: np.ndarray
+
+
+class Best(NamedTuple):
+    position: np.ndarray
+    fitness: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """The defaults are Table 1 of Afifi et al."""
+
+    particles: int = 25
+    iterations: int = 100
+    own_pull: float = 2.0
+    best_pull: float = 2.0
+    inertia: tuple[float, float] = (0.9, 0.4)
+    cooling: int = 80  # the iteration at which the inertia reaches its final value
+    patience: int = 30  # stop after more iterations than this without a gain
+
+    def maximise(
+        self,
+        fitness: Callable[[np.ndarray], np.ndarray],
+        limits: Limits,
+        random: np.random.Generator,
+        start: np.ndarray | None = None,
+    ) -> Best:
+        """``fitness`` scores the whole swarm, a particle a row. One particle begins at ``start``, if given."""
+        size = self.particles, len(limits.low)
+        positions, velocities = (
+            random.uniform(limits.low, limits.high, size),
+            random.uniform(-1, 1, size) * limits.speed,
+        )
+        if start is not None:
+            positions[0] = start
+        own_best, own_fitness = positions.copy(), np.full(self.particles, -np.inf)
+        last_gain = 0
+        for iteration in range(self.iterations):
+            scores = fitness(positions)
+            if scores.max() > own_fitness.max():
+                last_gain = iteration
+            better = scores > own_fitness
+            own_best[better], own_fitness[better] = positions[better], scores[better]
+            if iteration - last_gain > self.patience:
+                break
+            velocities *= np.interp(iteration, (0, self.cooling), self.inertia)
+            velocities += self.own_pull * random.random(size) * (own_best - positions)
+            velocities += self.best_pull * random.random(size) * (own_best[own_fitness.argmax()] - positions)
+            velocities = np.minimum(np.maximum(velocities, -limits.speed), limits.speed)
+            positions = np.minimum(np.maximum(positions + velocities, limits.low), limits.high)
+        return Best(
+            own_best[own_fitness.argmax()], float(own_fitness.max()), iteration - last_gain > self.patience
+        )
+
+
+QUICK = Swarm(
+    particles=20, iterations=50, own_pull=1.5, best_pull=1.5, inertia=(0.7, 0.4), cooling=40, patience=12
+)
+"""For searches that begin near their answer."""
