@@ -44,7 +44,8 @@ def against_peers(case: Case) -> None:
     ours, result = timed(partial(ps.segment, case.scan, box=box))
     for name, peer in ("`morphological_chan_vese`", morphological), ("SimpleITK Chan-Vese", itk_chan_vese):
         theirs, peer_mask = timed(partial(peer, case.scan.array[box.slices]), 1)
-        quality = f"Dice {dice(result.mask.array > 0, case.truth):.2f}, {dice(peer_mask, case.truth[box.slices]):.2f}"
+        scores = dice(result.mask.array > 0, case.truth), dice(peer_mask, case.truth[box.slices])
+        quality = "Dice {:.2f}, {:.2f}".format(*scores)
         print_row("`auto`, 3-D kidney, box", name, ours, theirs, f"{theirs / ours:.0f}x", quality)
 
 

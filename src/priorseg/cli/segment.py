@@ -64,7 +64,7 @@ def segment(
         str | None,
         Option(
             metavar="NAME",
-            help="auto (the default), or a published variant: cv, cv-fcm, cv-hmrf; with scribbles also cv-knn, cv-svm.",
+            help="auto (the default), cv, cv-fcm or cv-hmrf; with scribbles also cv-knn or cv-svm.",
         ),
     ] = None,
     weight: Annotated[

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorseg.guided.boxed import outline_in_box
 from priorseg.guided.prompt import Prompt, paint
-from priorseg.guided.search import odds_of, propose_box
+from priorseg.guided.search import propose_box, wholeness
 from priorseg.image.box import Box, move
 from priorseg.image.labels import count, main_pieces
 from priorseg.levelset.solver import Stop
@@ -15,7 +15,7 @@ from priorseg.progress import Progress, Step
 
 _COVERED = 0.8  # a seed with this share of its voxels in the mask needs no search of its own
 _SPECK = 0.02  # pieces of a rough mask below this share of the largest are stray voxels
-_WIDENING = 0.4  # of the object's width, on each side
+_WIDENING = 0.33  # of the object's width, on each side
 _GROWN = 1.03
 _CLEAR_ODDS = 1.0  # a smaller difference in log odds decides nothing
 _MOST_SEARCHES = 16
@@ -59,17 +59,19 @@ def _widening(
 ) -> Outline:
     """Outline in a box that nobody drew, and widen it for as long as a better object turns up."""
     best = latest = _in_box(array, spacing, box, prompt, iterations)
-    best_odds = odds_of(array, spacing, best.mask, best.box)
-    for _ in range(_MOST_WIDENINGS if best.mask.any() else 0):
+    best_odds, settled = wholeness(array, spacing, best.mask, best.box)
+    for _ in range(0 if settled else _MOST_WIDENINGS):
         found, voxels = Box.around(latest.mask).shifted(latest.box.low), count(latest.mask)
         margin_mm = _WIDENING * np.mean(found.shape * spacing)
         latest = _in_box(array, spacing, found.grown(margin_mm / spacing).clipped(limits), prompt, iterations)
-        odds = odds_of(array, spacing, latest.mask, latest.box)
+        odds, settled = wholeness(array, spacing, latest.mask, latest.box)
         if count(latest.mask) < _GROWN * voxels or odds < best_odds - _CLEAR_ODDS:
             break
         # The more it grew, the better it must be: a lesion's organ has good edges too.
         if odds > best_odds + _CLEAR_ODDS * np.log(count(latest.mask) / count(best.mask) / 1.3):
             best, best_odds = latest, odds
+        if settled:
+            break
     return best
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from priorseg.image.box import Box
 from priorseg.image.filters import blur, gradient, resize
+from priorseg.image.labels import ball_radius
 from priorseg.intensity.histogram import cleaned, quantiles
 
 CLASSES = 24
@@ -73,8 +74,7 @@ class Scene:
 
     def size_of(self, voxels: float) -> float:
         """The ``size`` of the ellipse that holds so many voxels."""
-        unit_ball = math.pi ** (self.ndim / 2) / math.gamma(self.ndim / 2 + 1)
-        return float((voxels * self.steps.prod() / unit_ball) ** (1 / self.ndim))
+        return ball_radius(voxels * self.steps.prod(), self.ndim)
 
     def locate(self, marks: np.ndarray) -> tuple[np.ndarray, ...]:
         """An index of the scene's voxels under those ``marks`` that lie in its window."""

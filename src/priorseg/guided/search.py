@@ -22,7 +22,8 @@ _SLACK = 0.09  # between the likeliest guess and its box, in widths of the guess
 
 # The log odds of a guess. Pairs are for a clear scene and a doubtful one.
 _WEIGHTS = Evidence(4.3, 24.0, 18.0, 1.0, 1.9), Evidence(5.5, 22.0, 18.0, 4.5, 8.0)
-_WHOLE_WEIGHTS = Evidence(4.0, 30.0, 6.0, 1.0, 0.0)
+_WHOLE_WEIGHTS = Evidence(2.0, 30.0, 1.0, 1.0, 0.0)
+_WHOLLY_APART = 0.995
 _STABILITY_WEIGHT = 10.0  # for being found again from another size
 _MARK_WEIGHT = 10.0
 _ODDNESS_WEIGHT = 2.0
@@ -59,13 +60,14 @@ def propose_box(array: np.ndarray, spacing: np.ndarray, seed: np.ndarray, prompt
     return best.grown(np.multiply(best.shape, _SLACK)).clipped(limits)
 
 
-def odds_of(array: np.ndarray, spacing: np.ndarray, mask: np.ndarray, box: Box) -> float:
-    """The log odds that a finished ``mask``, which covers ``box``, is a whole object."""
+def wholeness(array: np.ndarray, spacing: np.ndarray, mask: np.ndarray, box: Box) -> tuple[float, bool]:
+    """The log odds that ``mask``, which covers ``box``, is a whole object, and whether that is certain."""
     if not mask.any():
-        return -np.inf
+        return -np.inf, True
     scene = Scene(array, spacing, Box.around(mask).shifted(box.low), 2 * _ACROSS[array.ndim], _MARGIN)
     share = resize(move(mask, box, scene.window), scene.shape)
-    return Judge(scene).odds(share >= share.max() / 2, (_WHOLE_WEIGHTS, _WHOLE_WEIGHTS))
+    evidence = Judge(scene).weigh(share >= share.max() / 2)
+    return float(np.dot(_WHOLE_WEIGHTS, evidence)), evidence.separation > _WHOLLY_APART
 
 
 def _guesses(

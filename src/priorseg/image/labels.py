@@ -1,5 +1,6 @@
 """Label maps and their pieces."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -34,6 +35,11 @@ def label_boxes(labels: np.ndarray, wanted: Iterable[int] | None = None) -> Iter
     for label in sorted(wanted) if wanted else np.unique(flat[flat > 0]).tolist():
         if (mask := block == label).any():
             yield label, Box.around(mask).shifted(used.low)
+
+
+def ball_radius(volume: float, ndim: int) -> float:
+    """The radius of the disc or the ball of this size."""
+    return float((volume * math.gamma(ndim / 2 + 1)) ** (1 / ndim) / math.sqrt(math.pi))
 
 
 def count(mask: np.ndarray) -> int:

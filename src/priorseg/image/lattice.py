@@ -14,7 +14,7 @@ from priorseg.parallel import kernel
 
 @dataclass(frozen=True)
 class Lattice:
-    """Voxels that fill the block from ``low`` to ``high``: voxel ``i`` is centred on ``low + (i + 0.5) * spacing``."""
+    """Voxels that fill a block: voxel ``i`` is centred on ``low + (i + 0.5) * spacing``."""
 
     shape: tuple[int, ...]
     low: np.ndarray

@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 
 class Hint(NamedTuple):
-    """A guide before it is drawn: the block around it, what draws its distance map, and the matrix to its frame."""
+    """A guide not yet drawn: its block, what draws its distance map, and the matrix to its frame."""
 
     block: tuple[np.ndarray, np.ndarray]
     draw: Callable[[Lattice], np.ndarray]
@@ -91,14 +91,10 @@ def learn_to_adapt(
             resample(share, scan.lattice, lattice),
         )
         asked = np.flatnonzero((guide.distances < reach_mm) & (guide.distances > -depth_mm))
+        asked = asked if len(asked) else np.arange(truth.size)
         # About half of the samples lie near the true outline.
         near = np.abs(view.blur(truth, 1.2).ravel()[asked] - 0.5) < 0.45
-        weights = (near / max(near.mean(), 1e-3) + 1).cumsum()
-        voxels = (
-            asked[np.searchsorted(weights, np.sort(random.random(samples // lessons)) * weights[-1])]
-            if len(asked)
-            else asked
-        )
+        voxels = asked[augment.draw_voxels(near / max(near.mean(), 1e-3) + 1, samples // lessons, random)]
         probes = features.probes.transformed(augment.stance(truth.ndim, random))
         return probes.read(
             view.stack(features.maps), lattice.spacing, voxels, _normals(view, voxels)

@@ -57,7 +57,8 @@ def load(path: Path, kind: type[Stored]) -> Stored:
                 raise ValueError("its format is another")
             if document["version"] > VERSION:
                 raise InputError(
-                    f"{path} has model format {document['version']}, and this priorseg reads up to {VERSION}. Upgrade priorseg."
+                    f"{path} has model format {document['version']}, and this priorseg reads up to "
+                    f"{VERSION}. Upgrade priorseg."
                 )
             model: Stored = _built(kind, document["model"], archive)
             return model

@@ -19,8 +19,13 @@ def appearance(values: np.ndarray, shares: np.ndarray, random: np.random.Generat
         for share in shares:
             level = (channel * share).sum() / (share.sum() + 1e-6)
             # The change is in proportion to brightness, as enhancement is, and spares fat and fluid within.
-            gain = np.float32(np.exp(strength * random.normal(0, 0.16)) - 1)
+            gain = np.float32(np.exp(strength * random.normal(0, 0.23)) - 1)
             channel += share * gain * (0.5 * level + 0.5 * channel) * np.minimum(channel / (level + 1e-3), 1)
+            if random.random() < 0.4:  # lesions, which an organ's label includes
+                spots = (4 * (smooth_noise(channel.shape, int(random.integers(5, 12)), random) - 1.1)).clip(
+                    0, 1
+                )
+                channel += spots * share * channel * np.float32(random.uniform(-0.55, 0.3))
         channel *= 1 + np.float32(0.04 * strength) * smooth_noise(channel.shape, 3, random)
         if random.random() < 0.3:
             channel += (
@@ -37,8 +42,21 @@ def appearance(values: np.ndarray, shares: np.ndarray, random: np.random.Generat
 
 def stance(ndim: int, random: np.random.Generator) -> np.ndarray:
     """A matrix that stretches and turns a little."""
-    scales = np.exp(random.normal(0, 0.09) + random.normal(0, 0.08, ndim))
-    return matrices(pose(np.zeros(ndim), scales, random.normal(0, 7, ndim * (ndim - 1) // 2)), ndim)[:-1, :-1]
+    scales = np.exp(random.normal(0, 0.14) + random.normal(0, 0.08, ndim))
+    return matrices(
+        pose(
+            np.zeros(ndim),
+            scales,
+            random.normal(0, 7 if random.random() < 0.8 else 18, ndim * (ndim - 1) // 2),
+        ),
+        ndim,
+    )[:-1, :-1]
+
+
+def draw_voxels(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """So many indices in rising order, each as likely as its weight."""
+    totals = weights.clip(0).cumsum(dtype=np.float64)
+    return np.searchsorted(totals, np.sort(random.random(count)) * totals[-1])
 
 
 def smooth_noise(shape: tuple[int, ...], bumps: int, random: np.random.Generator) -> np.ndarray:

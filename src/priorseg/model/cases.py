@@ -60,7 +60,7 @@ def names_of(labels: Mapping[int, str] | Iterable[int] | None) -> dict[int, str]
         return None
     names = dict(labels) if isinstance(labels, Mapping) else {label: f"label {label}" for label in labels}
     if not names or not all(
-        isinstance(label, Real) and float(label) % 1 == 0 and label > 0 for label in names
+        isinstance(label, Real) and float(label) % 1 == 0 < float(label) for label in names
     ):
         raise InputError(f"Expected labels to be whole numbers above 0, got {list(names)}.")
     return {int(label): str(name) for label, name in names.items()}

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.image.filters import blur
+from priorseg.image.filters import blur, resize
 from priorseg.image.labels import main_pieces
-from priorseg.image.lattice import Lattice
+from priorseg.image.lattice import Lattice, resample
+from priorseg.metrics import dice
 from priorseg.model.adapt import CERTAIN, Adapter, Hint, Verdict
 from priorseg.model.classifier import chance
 from priorseg.model.scan import Scan
@@ -21,9 +22,20 @@ from priorseg.shape.space import Fit, ShapeSpace, soft_dice
 from priorseg.shape.swarm import QUICK, Limits
 
 _SIGMAS = 2.5
-_ROUNDS = 3
+_MOST_ROUNDS = 7
+_RESTING_DICE = 0.97
+_MEMORY = 0.4
+_FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
+_CORE_VOXELS = 30_000
 _CANDIDATES = 3
 _RIVAL = 0.25  # a second place is tried if it has this share of the first one's evidence
+
+
+class Finding(NamedTuple):
+    """A structure's log odds, and the Dice between them and the nearest learned shape."""
+
+    verdict: Verdict
+    fitness: float
 
 
 class _Attempt(NamedTuple):
@@ -42,25 +54,41 @@ class Expert:
 
     def outline(
         self, scan: Scan, chances: np.ndarray, lattice: Lattice, random: np.random.Generator
-    ) -> Verdict | None:
-        """The structure's log odds, or None if nothing like it is there."""
+    ) -> Finding | None:
+        """The structure near its ``chances``, or None if nothing like it is there."""
         if not chances.max() > 0:
             return None
         if self.shape is None:
-            to_frame = np.eye(chances.ndim + 1)
-            verdict = self.rough.decide(scan, Hint.of_mask(suspects(chances), lattice, to_frame))
+            hint, fitness = Hint.of_mask(suspects(chances), lattice, np.eye(chances.ndim + 1)), 1.0
+            rough = self.rough.decide(scan, hint)
         else:
-            attempts = [
-                (self._adapt(scan, fit, random), support)
-                for fit, support in self._candidates(scan, chances, lattice, random)
-            ]
-            attempt = max(attempts, key=lambda pair: pair[0].fit.fitness ** 2 * pair[1] ** 0.5)[0]
-            for _ in range(_ROUNDS - 1):
-                attempt = self._adapt(scan, attempt.fit, random)
-            verdict, to_frame = attempt.verdict, shape_hint(self.shape, attempt.fit, self.radius_mm).to_frame
-        if not (verdict.odds > 0).any():
+            candidates = self._candidates(scan, chances, lattice, random)
+            attempts = [(self._settle(scan, fit, random), support) for fit, support in candidates]
+            rough, fit = max(attempts, key=lambda pair: pair[0].fit.fitness ** _FIT_POWER * pair[1])[0]
+            hint, fitness = shape_hint(self.shape, fit, self.radius_mm), fit.fitness
+        if not (rough.odds > 0).any():
             return None
-        return self.fine.decide(scan, Hint.of_mask(verdict.odds > 0, verdict.lattice, to_frame))
+        fine = self.fine.decide(scan, Hint.of_mask(rough.odds > 0, rough.lattice, hint.to_frame))
+        return Finding(_attached(fine, hint) if self.shape else fine, fitness)
+
+    def sureness(self, chances: np.ndarray, lattice: Lattice) -> float:
+        """The mean chance of the likeliest voxels, as many as fill half the usual shape."""
+        if self.shape is None:
+            return 1.0
+        voxels = int(np.clip(self.shape.mean_target.volume / lattice.voxel_size / 2, 1, chances.size))
+        return float(np.sort(chances, axis=None)[-voxels:].mean())
+
+    def _settle(self, scan: Scan, fit: Fit, random: np.random.Generator) -> _Attempt:
+        """Adapt and refit until the mask rests. Each round's odds are averaged with those before."""
+        attempt = self._adapt(scan, fit, random)
+        for _ in range(_MOST_ROUNDS - 1):
+            earlier, attempt = attempt, self._adapt(scan, attempt.fit, random)
+            odds, lattice = attempt.verdict
+            before = resample(*earlier.verdict, lattice)
+            attempt = attempt._replace(verdict=Verdict((1 - _MEMORY) * odds + _MEMORY * before, lattice))
+            if dice(odds > 0, before > 0) > _RESTING_DICE:
+                break
+        return attempt
 
     def _candidates(
         self, scan: Scan, chances: np.ndarray, lattice: Lattice, random: np.random.Generator
@@ -86,15 +114,13 @@ class Expert:
             chances[self.shape.draw(fit, lattice) < 0.4 * self.radius_mm] = 0
 
     def _adapt(self, scan: Scan, fit: Fit, random: np.random.Generator) -> _Attempt:
-        """Decide the voxels around a fit, drop what hangs apart from it, and fit the shape to the rest."""
+        """Decide the voxels around a fit, and fit the shape to the result."""
         assert self.shape is not None
         hint = shape_hint(self.shape, fit, self.radius_mm)
         odds, lattice = self.rough.decide(scan, hint)
-        odds = blur(odds, 0.5)
-        distances = hint.draw(lattice)
-        odds[(odds > 0) & ~main_pieces(odds > 0, distances < 0.3 * distances.min())] = -CERTAIN / 2
+        verdict = _attached(Verdict(blur(odds, 0.5), lattice), hint)
         return _Attempt(
-            Verdict(odds, lattice), self._fit(Target(chance(2 * odds), lattice, scan.lattice), fit, random)
+            verdict, self._fit(Target(chance(2 * verdict.odds), lattice, scan.lattice), fit, random)
         )
 
     def _fit(self, target: Target, earlier: Fit | None, random: np.random.Generator) -> Fit:
@@ -115,6 +141,15 @@ class Expert:
             np.maximum(earlier.pose - reach, lowest), np.minimum(earlier.pose + reach, highest), reach / 2
         )
         return self.shape.fit(target, soft_dice, QUICK, limits, _SIGMAS, random, earlier)
+
+
+def _attached(verdict: Verdict, hint: Hint) -> Verdict:
+    """The verdict without the pieces that lie apart from the hint's core."""
+    odds, lattice = verdict
+    coarse = lattice.at_most(_CORE_VOXELS)
+    distances = resize(hint.draw(coarse), lattice.shape)
+    kept = main_pieces(odds > 0, distances < 0.2 * distances.min())
+    return Verdict(np.where((odds > 0) & ~kept, np.float32(-CERTAIN / 2), odds), lattice)
 
 
 def shape_hint(shape: ShapeSpace, fit: Fit, radius_mm: float) -> Hint:

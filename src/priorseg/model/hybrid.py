@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from priorseg.image.lattice import Lattice, resample
 from priorseg.model.adapt import MOST_VOXELS
 from priorseg.model.cases import Case
 from priorseg.model.classifier import Classifier
-from priorseg.model.expert import Expert
+from priorseg.model.expert import Expert, Finding
 from priorseg.model.locate import Overview, learn_to_locate, locate
 from priorseg.model.refine import Claim, refine
 from priorseg.model.scan import Scan
@@ -25,7 +25,19 @@ from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step, portion
 from priorseg.shape.space import ShapeSpace
 
+_SURE = 0.94
+_SURE_WHEN_TURNED = 0.85
 _CLOSE_UP_RADII = 1.1  # how much of a training scan is kept around a structure
+
+
+class _Stance(NamedTuple):
+    """A scan after so many quarter turns within its slices, and what the locator makes of it."""
+
+    turns: int
+    scan: Scan
+    chances: np.ndarray
+    lattice: Lattice
+    sureness: float
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,8 @@ class Hybrid:
                 ]
                 for row, (chances, lattice) in zip(close_ups, located, strict=True)
             )
-        generators, done = random.spawn(len(survey.profiles)), []
+        generators = random.spawn(len(survey.profiles))
+        done: list[int] = []
 
         def learn_one(number: int) -> Expert:
             profile = survey.profiles[number]
@@ -69,20 +82,44 @@ class Hybrid:
         self, scan: Scan, steering: Steering, random: np.random.Generator, progress: Progress
     ) -> list[Claim | None]:
         progress(Step("locating", 0.0))
-        lattice = scan.lattice.respaced(self.locator[0].features.spacing)
-        chances = steering.steered(
-            locate(self.locator, scan.on(lattice), lattice),
-            lattice,
-            [expert.radius_mm for expert in self.experts],
-        )
+        stances = [self._locate(scan, 0)]
+        # Oblique stacks, as of the heart, come any way up. A turn must be both surer and a better fit.
+        if stances[0].sureness < _SURE and not (steering.blocks or steering.points):
+            rival = max(
+                (self._locate(scan, turns) for turns in (1, 2, 3)), key=lambda stance: stance.sureness
+            )
+            stances += [rival] * (rival.sureness > max(stances[0].sureness, _SURE_WHEN_TURNED))
         progress(Step("outlining", 0.2))
-        generators = random.spawn(len(self.experts))
+        outcomes = [(stance, self._outline(stance, steering, random)) for stance in stances]
 
-        def find_one(number: int) -> Claim | None:
-            verdict = self.experts[number].outline(scan, chances[number], lattice, generators[number])
-            return verdict and refine(verdict, scan.lattice)
+        def merit(outcome: tuple[_Stance, list[Finding | None]]) -> float:
+            fitness = np.mean([finding.fitness if finding else 0 for finding in outcome[1]])
+            return float(fitness)
 
-        return map_threads(find_one, range(len(self.experts)))
+        stance, findings = max(outcomes, key=merit)
+        progress(Step("refining", 0.8))
+        claims = map_threads(
+            lambda finding: finding and refine(finding.verdict, stance.scan.lattice), findings
+        )
+        return [claim and claim.rotated(-stance.turns, stance.scan.lattice.shape) for claim in claims]
+
+    def _locate(self, scan: Scan, turns: int) -> _Stance:
+        scan = scan.rotated(turns)
+        lattice = scan.lattice.respaced(self.locator[0].features.spacing)
+        chances = locate(self.locator, scan.on(lattice), lattice)
+        sureness = [
+            expert.sureness(each, lattice) for expert, each in zip(self.experts, chances, strict=True)
+        ]
+        return _Stance(turns, scan, chances, lattice, float(np.mean(sureness)))
+
+    def _outline(
+        self, stance: _Stance, steering: Steering, random: np.random.Generator
+    ) -> list[Finding | None]:
+        chances = steering.steered(
+            stance.chances, stance.lattice, [expert.radius_mm for expert in self.experts]
+        )
+        jobs = zip(self.experts, chances, random.spawn(len(chances)), strict=True)
+        return map_threads(lambda job: job[0].outline(stance.scan, job[1], stance.lattice, job[2]), jobs)
 
 
 def _extract(case: Case, survey: Survey) -> tuple[Overview, list[CloseUp | None]]:

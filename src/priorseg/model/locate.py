@@ -19,9 +19,9 @@ from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step
 from priorseg.texture.trees import Trees, boost
 
-_VARIANTS = (108, 54)  # imagined scans that each pass learns from
-_SAMPLES = 50_000  # for each structure
-_TREES = (120, 100)
+_VARIANTS = (180, 72)  # imagined scans that each pass learns from
+_SAMPLES = 70_000  # for each structure
+_TREES = (150, 120)
 _NEGLIGIBLE = 0.004  # the second pass skips voxels with a smaller chance around them
 
 
@@ -136,12 +136,8 @@ def _draw(
         ]
         if passes:
             pools.append((0.4, np.sqrt(chances[number]) * (1 - share)))
-        weights = (
-            sum(part * pool.ravel() / (pool.sum() + 1e-6) for part, pool in pools)
-            .clip(0)
-            .cumsum(dtype=np.float64)
-        )
-        voxels = np.searchsorted(weights, np.sort(random.random(count)) * weights[-1])
+        mixed = np.sum([part * pool.ravel() / (pool.sum() + 1e-6) for part, pool in pools], axis=0)
+        voxels = augment.draw_voxels(mixed, count, random)
         drawn.append((probes.read(maps, lattice.spacing, voxels), share.ravel()[voxels]))
     return drawn
 

@@ -1,4 +1,4 @@
-"""The maps of bytes that probes read. A model names the ones that it needs, so their meaning must not change."""
+"""The maps of bytes that probes read. Stored models name them, so their meaning must not change."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Guide:
 
 
 class View:
-    """Channels on a lattice, with a guide or with earlier chances. ``unit_mm`` is the voxel that blurs count in."""
+    """Channels on a lattice, with a guide or with earlier chances. Blurs count in ``unit_mm``."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from priorseg.image.lattice import Lattice, resample
 from priorseg.levelset.solver import Costs, Stop, evolve
 from priorseg.model.adapt import Verdict
 
-_SMOOTHNESS_VOXELS = 0.7  # of the lattice that the odds were found on
+_SMOOTHNESS_VOXELS = 0.3  # of the lattice that the odds were found on
 _MOST_ITERATIONS = 30
 
 
@@ -21,6 +21,14 @@ class Claim(NamedTuple):
     mask: np.ndarray
     cost: np.ndarray
     stop: Stop
+
+    def rotated(self, turns: int, shape: tuple[int, ...]) -> "Claim":
+        """The claim after its scan, of ``shape``, has made so many quarter turns."""
+        low, high = self.box
+        for _ in range(turns % 4):
+            low, high = (shape[1] - high[1], low[0], *low[2:]), (shape[1] - low[1], high[0], *high[2:])
+            shape = (shape[1], shape[0], *shape[2:])
+        return Claim(Box(low, high), np.rot90(self.mask, turns), np.rot90(self.cost, turns), self.stop)
 
 
 def refine(verdict: Verdict, scan: Lattice) -> Claim | None:

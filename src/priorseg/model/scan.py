@@ -26,6 +26,15 @@ class Scan:
     lattice: Lattice
     windows: np.ndarray
 
+    def rotated(self, turns: int) -> Scan:
+        """The scan after so many quarter turns in the plane of its first two axes."""
+        channels, spacing = (
+            [np.rot90(channel, turns) for channel in self.channels],
+            self.lattice.spacing.copy(),
+        )
+        spacing[:2] = np.roll(spacing[:2], turns)
+        return Scan(channels, Lattice(channels[0].shape, self.lattice.low, spacing), self.windows)
+
     def on(self, target: Lattice) -> np.ndarray:
         """The channels on ``target``, stacked. NaN and infinite voxels count as dark."""
         box = self.lattice.box_over(target.low - self.lattice.spacing, target.high + self.lattice.spacing)

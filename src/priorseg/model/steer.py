@@ -55,7 +55,7 @@ def _inside(lattice: Lattice, low: np.ndarray, high: np.ndarray) -> np.ndarray:
 def _pull(
     chances: np.ndarray, lattice: Lattice, centre: np.ndarray, halves: np.ndarray | None, radius_mm: float
 ) -> tuple[float, np.ndarray]:
-    """How well a structure suits a click, or a box with these half widths, and its chances if it is the one meant."""
+    """How well a structure suits a click, or a box of these half widths, and its chances if it is meant."""
     reach = np.full(len(centre), radius_mm) if halves is None else halves
     squares = sum(
         ((line - middle) / half) ** 2

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from priorseg.errors import InputError
-from priorseg.image.labels import label_boxes
+from priorseg.image.labels import ball_radius, label_boxes
 from priorseg.image.lattice import Lattice
 from priorseg.intensity.histogram import quantiles, sample
 from priorseg.model.cases import Case
@@ -36,7 +35,7 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    """One structure over the training cases. ``cases`` are those that hold it, and ``radius_mm`` is that of a ball of its usual size."""
+    """One structure over the ``cases`` that hold it. ``radius_mm`` is that of a ball of its usual size."""
 
     label: int
     name: str
@@ -132,11 +131,11 @@ def _look(
     if convention.ndim < 2:
         raise InputError("The scan is a single line of voxels. Give a slice or a volume.")
     scan, (labels, lattice) = convention.scan(images), convention.turned(labelled)
-    sightings = {}
+    sightings: dict[int, _Sighting] = {}
     for label, box in label_boxes(labels, names):
         if len(sightings) == MOST_STRUCTURES:
             raise InputError(
-                f"It holds more than {MOST_STRUCTURES} labels. Name the ones to learn, or check that it is not a scan."
+                f"It holds more than {MOST_STRUCTURES} labels. Check that it is no scan, or name the labels."
             )
         mask = labels[box.slices] == label
         sizes = np.bincount(ndimage.label(mask, np.ones((3,) * mask.ndim))[0][mask])
@@ -167,14 +166,7 @@ def _profile(
 ) -> Profile:
     sightings, ndim = [look.sightings[label] for look in looks if label in look.sightings], len(spacing)
     size, pieces = np.median([each.size for each in sightings]), np.array([each.pieces for each in sightings])
-    unit_ball = math.pi ** (ndim / 2) / math.gamma(ndim / 2 + 1)
-    # A median over the axes, since fields of view often differ along one.
-    wander = np.std([each.place for each in sightings], axis=0)
-    roams = np.median(wander) > 0.09 and np.median(wander * extent_mm) > 0.9 * (
-        size / pieces.mean() / unit_ball
-    ) ** (1 / ndim)
-    scatters = pieces.mean() > 2 and (np.mean(pieces == np.median(pieces)) < 0.6 or pieces.mean() > 4)
-    stable = not (roams or scatters)
+    stable = _is_stable(sightings, extent_mm)
     size /= 1 if stable else pieces.mean()
     rough, fine = (
         _scale((size / voxels[ndim]) ** (1 / ndim), spacing) for voxels in (_ROUGH_VOXELS, _FINE_VOXELS)
@@ -185,11 +177,22 @@ def _profile(
         name,
         tuple(n for n, look in enumerate(looks) if label in look.sightings),
         volume_ml,
-        float((size / unit_ball) ** (1 / ndim)),
+        ball_radius(size, ndim),
         stable,
         rough,
         fine,
     )
+
+
+def _is_stable(sightings: Sequence[_Sighting], extent_mm: np.ndarray) -> bool:
+    """False for a structure that turns up anywhere, or in many or varying pieces."""
+    pieces = np.array([each.pieces for each in sightings])
+    radius_mm = ball_radius(np.median([each.size for each in sightings]) / pieces.mean(), len(extent_mm))
+    # Medians over the axes, since fields of view often differ along one.
+    wander = np.std([each.place for each in sightings], axis=0)
+    roams = np.median(wander) > 0.09 and np.median(wander * extent_mm) > 0.9 * radius_mm
+    scatters = pieces.mean() > 2 and (np.mean(pieces == np.median(pieces)) < 0.6 or pieces.mean() > 4)
+    return not (roams or scatters)
 
 
 def _scale(step_mm: float, native: np.ndarray) -> Scale:

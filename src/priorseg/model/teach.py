@@ -18,9 +18,9 @@ from priorseg.shape.overlap import Target
 from priorseg.shape.pose import pose
 from priorseg.shape.space import Fit, ShapeSpace
 
-_LESSONS = (108, 45)
-_SAMPLES = (220_000, 180_000)
-_TREES = (200, 160)
+_LESSONS = (162, 54)
+_SAMPLES = (260_000, 180_000)
+_TREES = (240, 160)
 _REACH_RADII = 0.55
 _FINE_REACH_VOXELS = 3.5
 
@@ -68,7 +68,7 @@ def teach(profile: Profile, close_ups: Sequence[CloseUp], random: np.random.Gene
     reach_mm = max(_REACH_RADII * profile.radius_mm, 4 * rough_mm)
 
     def rough_lesson(number: int, random: np.random.Generator, flaw: float | None = None) -> Lesson:
-        hint = flawed(number % len(smaller), random.uniform(0.1, 1) if flaw is None else flaw, random)
+        hint = flawed(number % len(smaller), random.uniform(0.1, 1.3) if flaw is None else flaw, random)
         return smaller[number % len(smaller)].imagined(hint, reach_mm + 3 * rough_mm, random)
 
     features = plan_features(Plan(rough_spacing, rough_mm, random), channels, axes)
@@ -118,7 +118,7 @@ def _shape_hints(
         jitter = (
             pose(0.4 * spread, np.full(ndim, 0.13), 9.0)
             * flaw
-            * random.normal(size=poses.shape[1]).clip(-2.5, 2.5)
+            * np.clip(random.normal(size=poses.shape[1]), -2.5, 2.5)
         )
         hint = shape_hint(
             shape, Fit(own * weights[case] + (1 - own) * mixed, poses[case] + jitter), profile.radius_mm
@@ -148,6 +148,9 @@ def _dented(hint: Hint, depth_mm: float, bumps: int, random: np.random.Generator
     def draw(lattice: Lattice) -> np.ndarray:
         distances = hint.draw(lattice)
         depth = min(depth_mm, 0.4 * abs(float(distances.min())))
-        return distances + depth * augment.smooth_noise(lattice.shape, bumps, np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        return distances + depth * (
+            augment.smooth_noise(lattice.shape, bumps, random) + np.float32(random.uniform(-1, 1))
+        )
 
     return hint._replace(draw=draw)

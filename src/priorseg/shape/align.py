@@ -57,7 +57,7 @@ def align(
         if not mean.any():
             break
         points = Points.of(mean > 0, frame, _POINTS)
-        weights = np.tile(mean.ravel()[points.index], (QUICK.particles, 1))
+        weights = np.tile(mean.ravel()[points.voxels], (QUICK.particles, 1))
         for number, mask in enumerate(masks):
             reach = pose(0.3 * spreads[number], 0.1 * scales[number], 12.0)
             limits = Limits(poses[number] - reach, poses[number] + reach, reach / 2)

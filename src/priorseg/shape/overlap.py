@@ -41,7 +41,7 @@ class Points(NamedTuple):
 
     places: np.ndarray
     volume: float
-    index: np.ndarray
+    voxels: np.ndarray
 
     @classmethod
     def of(cls, region: np.ndarray, frame: Lattice, most: int) -> Points:
@@ -55,7 +55,7 @@ class Points(NamedTuple):
 
 
 def overlaps(weights: np.ndarray, points: Points, poses: np.ndarray, target: Target) -> np.ndarray:
-    """Three integrals over the scan for each pose matrix: of the shape times the map, the shape, and its square.
+    """For each pose matrix, three integrals over the scan: shape times map, shape, and shape squared.
 
     ``weights`` is each shape's value at the points, a row a pose.
     """

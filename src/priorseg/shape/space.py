@@ -55,7 +55,7 @@ class ShapeSpace:
         return cls(frame, mean, modes), weights
 
     def distances(self, weights: np.ndarray) -> np.ndarray:
-        """A shape's signed distance map on the frame. A shape so thin that it vanishes keeps its deepest part."""
+        """A shape's signed distance map on the frame. One that would vanish keeps its deepest part."""
         distances = self.mean + np.tensordot(weights.astype(np.float32), self.modes, 1)
         return np.asarray(distances - np.float32(max(distances.min() + self.frame.spacing.min() / 2, 0)))
 
@@ -87,7 +87,7 @@ class ShapeSpace:
         points = Points.of(
             mean < 2 * np.sqrt((self.modes**2).sum(axis=0)) + self.frame.spacing.max(), self.frame, _POINTS
         )
-        return points, mean.ravel()[points.index], self.modes.reshape(-1, mean.size)[:, points.index]
+        return points, mean.ravel()[points.voxels], self.modes.reshape(-1, mean.size)[:, points.voxels]
 
     def fit(
         self, target: Target, fitness: Fitness, swarm: Swarm, poses: Limits, sigmas: float,

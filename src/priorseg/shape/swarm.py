@@ -40,7 +40,7 @@ class Swarm:
         random: np.random.Generator,
         start: np.ndarray | None = None,
     ) -> Best:
-        """``fitness`` scores the whole swarm, a particle a row. One particle begins at ``start``, if given."""
+        """``fitness`` scores the whole swarm, a particle a row. One particle may begin at ``start``."""
         size = self.particles, len(limits.low)
         positions, velocities = (
             random.uniform(limits.low, limits.high, size),

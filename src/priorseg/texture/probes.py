@@ -11,7 +11,7 @@ from priorseg.parallel import kernel
 
 @dataclass(frozen=True)
 class Probes:
-    """Feature ``n`` is map ``maps[n]`` at ``offsets_mm[n]`` from the voxel and ``outward_mm[n]`` along its normal.
+    """Feature ``n`` is map ``maps[n]`` at ``offsets_mm[n]`` plus ``outward_mm[n]`` along the voxel's normal.
 
     Where ``baselines[n]`` is not -1, that map's value at the voxel itself is subtracted, and 128 added.
     """
@@ -44,8 +44,10 @@ class Probes:
         steps = np.zeros_like(places) if normals is None else np.pad(normals / spacing[:, None], missing)
         offsets = np.pad((self.offsets_mm / spacing).T, missing)
         return _read(
-            maps.reshape(len(maps), -1), np.array((1, *shape)[-3:], np.int32), places, np.ascontiguousarray(steps, np.float32),
-            self.maps.astype(np.int64), self.baselines.astype(np.int64), np.ascontiguousarray(offsets, np.float32),
+            maps.reshape(len(maps), -1), np.array((1, *shape)[-3:], np.int32),
+            places, np.ascontiguousarray(steps, np.float32),
+            self.maps.astype(np.int64), self.baselines.astype(np.int64),
+            np.ascontiguousarray(offsets, np.float32),
             self.outward_mm.astype(np.float32), voxels.astype(np.uint32),
         )  # fmt: skip
 

@@ -16,7 +16,7 @@ _WINDOW = 5  # 2m + 1 in equation 9
 
 @dataclass(frozen=True)
 class Texture:
-    """``filters`` are the low and the high pass. ``choices`` names the second-level band of each first-level band."""
+    """The low and the high pass, and which second-level band was chosen in each first-level band."""
 
     filters: np.ndarray
     window: int
@@ -24,7 +24,7 @@ class Texture:
 
     @classmethod
     def learn(cls, images: Sequence[np.ndarray]) -> Texture:
-        """Choose the second-level bands with the most variance, once, so that features mean the same later."""
+        """Choose the second-level bands with the most variance once, so that features keep their meaning."""
         filters = np.array(pywt.Wavelet(_WAVELET).filter_bank[:2]) / np.sqrt(2)
         variances = [
             [[second.var() for second in bands(first, filters, 2)] for first in bands(image, filters, 1)]
@@ -58,7 +58,7 @@ def _convolve(image: np.ndarray, kernels: Sequence[np.ndarray] | np.ndarray, ste
 
 
 def fisher(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """The discriminant between two sets of rows, its offset last. It is positive on the side of ``inside``."""
+    """The discriminant between two sets of rows, its offset last. It is positive for ``inside``."""
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
     is_inside = np.repeat([True, False], [len(inside), len(outside)])

@@ -1,0 +1,103 @@
+"""Time and peak memory of training and applying a model, and the swarm beside pyswarms."""
+
+import argparse
+import contextlib
+import resource
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+import priorseg as ps
+from benchmarks.learned import ORGANS, pairs
+from benchmarks.tables import print_header, print_row
+from benchmarks.timing import blur_seconds, command, timed
+from priorseg.image.lattice import Lattice, resample
+from priorseg.metrics import dice
+from priorseg.shape.overlap import Target
+from priorseg.shape.pose import matrices, pose
+from priorseg.shape.space import Fit, ShapeSpace, soft_dice
+from priorseg.shape.swarm import Limits, Swarm
+
+_LIVER, _SWARM_MM = 5, 5.0
+
+
+def fit_with_pyswarms(shape: ShapeSpace, target: Target, limits: Limits) -> Fit:
+    """The same search, written the usual way: each particle's shape is warped onto the image."""
+    from pyswarms.single import GlobalBestPSO
+
+    modes = len(shape.modes)
+
+    def loss(particle: np.ndarray) -> float:
+        to_frame = np.linalg.inv(matrices(particle[modes:], 3) @ shape.frame.to_mm) @ target.lattice.to_mm
+        warped = ndimage.affine_transform(
+            shape.distances(particle[:modes]), to_frame, output_shape=target.values.shape, order=1, cval=1
+        )
+        return -dice(warped < 0, target.values > 0.5)
+
+    bounds = np.append(-np.ones(modes), limits.low), np.append(np.ones(modes), limits.high)
+    speed = np.append(np.full(modes, 0.2), limits.speed)
+    swarm = GlobalBestPSO(
+        25,
+        len(speed),
+        {"c1": 2, "c2": 2, "w": 0.65},
+        bounds,
+        velocity_clamp=(-speed, speed),
+        bh_strategy="nearest",
+    )
+    best = swarm.optimize(lambda particles: np.array(list(map(loss, particles))), 100, verbose=False)[1]
+    return Fit(best[:modes], best[modes:])
+
+
+def swarm_against_peer(model: ps.Model, truth: ps.Image) -> None:
+    shape = model.finder.shapes[list(model.labels).index(_LIVER)]
+    labels, native = model.convention.turned(truth)
+    lattice: Lattice = native.respaced(_SWARM_MM, native.around(labels == _LIVER, 30))
+    target = Target(resample(labels == _LIVER, native, lattice), lattice, native)
+    centre, step = target.moments[0], lattice.spacing
+    limits = Limits(
+        pose(centre - 8 * step, 0.5, -30), pose(centre + 8 * step, 2, 30), pose(2 * step, 0.5, 10)
+    )
+    ours, fit = timed(lambda: shape.fit(target, soft_dice, Swarm(), limits, 1.0, np.random.default_rng(0)))
+    theirs, peer_fit = timed(partial(fit_with_pyswarms, shape, target, limits), 1)
+    quality = ", ".join(
+        f"{dice(shape.draw(each, lattice) < 0, target.values > 0.5):.2f}" for each in (fit, peer_fit)
+    )
+    print_header("Work", "Peer", "Ours, s", "Peer, s", "Ratio", "Dice, ours and peer's")
+    print_row("A liver's shape, 25 particles", "pyswarms", ours, theirs, f"{theirs / ours:.0f}x", quality)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
+    cases = pairs(parser.parse_args().data / "btcv")
+    blur, (scan, truth) = blur_seconds(), cases[0]
+    print_header("Work", "Seconds", f"Blurs of {blur:.2f} s", "Peak memory, MB")
+
+    def row(name: str, seconds: float, who: int | None = None) -> None:
+        print_row(
+            name,
+            f"{seconds:.1f}",
+            f"{seconds / blur:.1f}",
+            "" if who is None else resource.getrusage(who).ru_maxrss // 1024,
+        )
+
+    # pyswarms writes a log into the current folder.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        seconds, model = timed(partial(ps.train, cases[3:], labels=ORGANS), 1)
+        row("Training four organs on nine scans", seconds, resource.RUSAGE_SELF)
+        row("Applying them to 512x512x117", timed(partial(ps.segment, scan, model=model), 3)[0])
+        model.save("organs.psm")
+        for repeats, name in (1, "The same through the command"), (10, "The command on ten times the slices"):
+            ps.write("scan.nii.gz", ps.Image(np.tile(scan.array, repeats), scan.grid.affine))
+            applying = partial(
+                command, "segment", "scan.nii.gz", "--model", "organs.psm", "-o", "mask.nii.gz"
+            )
+            row(name, timed(applying, 1)[0])
+        swarm_against_peer(model, truth)
+
+
+if __name__ == "__main__":
+    main()

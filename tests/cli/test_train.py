@@ -1,0 +1,51 @@
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import priorseg as ps
+from tests.phantoms import chest, dice
+
+
+@pytest.fixture(autouse=True)
+def folders(run):
+    for seed in 1, 2:
+        for folder, array in zip(("images", "labels"), chest(seed), strict=True):
+            ps.write(f"{folder}/JaneDoe{seed}.nii.gz", array)
+
+
+def test_train_validate_describe_and_apply(run):
+    result = run("train", "images", "labels", "-o", "m.psm", "--label", "210=$ring$", "--validate", "--json")
+    (row,) = json.loads(result.out)["structures"]
+    assert (row["name"], row["cases"]) == ("$ring$", 2)
+    assert row["dice_worst"] > 0.9
+    with zipfile.ZipFile("m.psm") as archive:
+        assert b"JaneDoe" not in archive.read("model.json")
+
+    assert "$ring$" in run("info", "m.psm", "--preview", "shapes.png").out
+    assert Path("shapes.png").exists()
+
+    scan, truth = chest(9)
+    ps.write("new.nii", scan)
+    assert (
+        "$ring$"
+        in run("segment", "new.nii", "--model", "m.psm", "-o", "found.nii", "--preview", "found.png").out
+    )
+    assert dice(ps.read("found.nii"), truth == 210) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("images nowhere -o m.psm", "not a folder"),
+        ("images labels -o m.psm --label liver", "5=liver"),
+        ("images labels -o labels/JaneDoe1.nii.gz", "would replace"),
+        ("labels images -o m.psm", "JaneDoe2.nii.gz: Expected whole numbers"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_no_model(run, words, cause):
+    result = run("train", *words.split())
+    assert result.code == 2
+    assert cause in result.err
+    assert not Path("m.psm").exists()
