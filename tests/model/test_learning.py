@@ -67,9 +67,12 @@ def test_two_pieces_and_a_ring_on_any_intensity_scale(slices, change):
     assert slices.intensity == "relative"
 
 
-def test_a_slice_stored_a_quarter_turned_is_still_found(slices):
-    scan, truth = map(np.rot90, chest(9))
-    assert worst(ps.segment(scan, model=slices), truth) > 0.95
+def test_a_thick_stack_that_is_a_quarter_turned_is_still_found():
+    def stack(seed, turns=0):
+        return [ps.Image(np.dstack([np.rot90(each, turns)] * 4), spacing=(1, 1, 8)) for each in chest(seed)]
+
+    scan, truth = stack(9, turns=1)
+    assert worst(ps.segment(scan, model=ps.train([stack(1), stack(2)], labels=[200])), truth) > 0.95
 
 
 @pytest.mark.parametrize("seeds", [(1,), (1, 1), (1, 2)])

@@ -25,7 +25,7 @@ from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step, portion
 from priorseg.shape.space import ShapeSpace
 
-_SURE = 0.94
+_SURE = 0.96
 _SURE_WHEN_TURNED = 0.85
 _CLOSE_UP_RADII = 1.1  # how much of a training scan is kept around a structure
 
@@ -83,8 +83,12 @@ class Hybrid:
     ) -> list[Claim | None]:
         progress(Step("locating", 0.0))
         stances = [self._locate(scan, 0)]
-        # Oblique stacks, as of the heart, come any way up. A turn must be both surer and a better fit.
-        if stances[0].sureness < _SURE and not (steering.blocks or steering.points):
+        # Such stacks come any way up. A turn must be both surer and a better fit.
+        if (
+            _is_thick_stack(scan.lattice)
+            and stances[0].sureness < _SURE
+            and not (steering.blocks or steering.points)
+        ):
             rival = max(
                 (self._locate(scan, turns) for turns in (1, 2, 3)), key=lambda stance: stance.sureness
             )
@@ -120,6 +124,11 @@ class Hybrid:
         )
         jobs = zip(self.experts, chances, random.spawn(len(chances)), strict=True)
         return map_threads(lambda job: job[0].outline(stance.scan, job[1], stance.lattice, job[2]), jobs)
+
+
+def _is_thick_stack(lattice: Lattice) -> bool:
+    """A few thick slices, as in MR that is planned along an organ and not along the body."""
+    return lattice.spacing[-1] > 3 * lattice.spacing[0] and len(lattice.shape) == 3 and lattice.shape[2] <= 24
 
 
 def _extract(case: Case, survey: Survey) -> tuple[Overview, list[CloseUp | None]]:
