@@ -13,7 +13,7 @@ from scipy import ndimage
 import priorseg as ps
 from benchmarks.learned import ORGANS, pairs
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import blur_seconds, command, timed
+from benchmarks.timing import blur_seconds, command_with_memory, timed
 from priorseg.image.lattice import Lattice, resample
 from priorseg.metrics import dice
 from priorseg.shape.overlap import Target
@@ -76,26 +76,25 @@ def main() -> None:
     blur, (scan, truth) = blur_seconds(), cases[0]
     print_header("Work", "Seconds", f"Blurs of {blur:.2f} s", "Peak memory, MB")
 
-    def row(name: str, seconds: float, who: int | None = None) -> None:
-        print_row(
-            name,
-            f"{seconds:.1f}",
-            f"{seconds / blur:.1f}",
-            "" if who is None else resource.getrusage(who).ru_maxrss // 1024,
-        )
+    def row(name: str, seconds: float, megabytes: int | str = "") -> None:
+        print_row(name, f"{seconds:.1f}", f"{seconds / blur:.1f}", megabytes)
 
     # pyswarms writes a log into the current folder.
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         seconds, model = timed(partial(ps.train, cases[3:], labels=ORGANS), 1)
-        row("Training four organs on nine scans", seconds, resource.RUSAGE_SELF)
+        row(
+            "Training four organs on nine scans",
+            seconds,
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        )
         row("Applying them to 512x512x117", timed(partial(ps.segment, scan, model=model), 3)[0])
         model.save("organs.psm")
         for repeats, name in (1, "The same through the command"), (10, "The command on ten times the slices"):
             ps.write("scan.nii.gz", ps.Image(np.tile(scan.array, repeats), scan.grid.affine))
-            applying = partial(
-                command, "segment", "scan.nii.gz", "--model", "organs.psm", "-o", "mask.nii.gz"
+            row(
+                name,
+                *command_with_memory("segment", "scan.nii.gz", "--model", "organs.psm", "-o", "mask.nii.gz"),
             )
-            row(name, timed(applying, 1)[0])
         swarm_against_peer(model, truth)
 
 

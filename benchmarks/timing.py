@@ -36,3 +36,14 @@ def command(*words: str | Path, **environment: str) -> None:
         check=True,
         capture_output=True,
     )
+
+
+def command_with_memory(*words: str | Path) -> tuple[float, int]:
+    """The seconds and peak megabytes of a command. A small process starts it, so as not to count ours."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    )
+    arguments = [sys.executable, "-c", script, sys.executable, "-m", "priorseg", *words]
+    return timed(lambda: int(subprocess.check_output(arguments)), 1)

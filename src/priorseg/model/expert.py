@@ -27,7 +27,6 @@ _RESTING_DICE = 0.97
 _MEMORY = 0.4
 _FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
 _CORE_VOXELS = 30_000
-_STIFFNESS = 0.0015  # the Dice that one standard deviation of a mode, or a tenth of stretch, must gain
 _CANDIDATES = 3
 _RIVAL = 0.25  # a second place is tried if it has this share of the first one's evidence
 
@@ -141,7 +140,7 @@ class Expert:
         limits = Limits(
             np.maximum(earlier.pose - reach, lowest), np.minimum(earlier.pose + reach, highest), reach / 2
         )
-        return self.shape.fit(target, soft_dice, QUICK, limits, _SIGMAS, random, earlier, _STIFFNESS)
+        return self.shape.fit(target, soft_dice, QUICK, limits, _SIGMAS, random, earlier)
 
 
 def _attached(verdict: Verdict, hint: Hint) -> Verdict:

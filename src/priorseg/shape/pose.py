@@ -27,11 +27,5 @@ def matrices(poses: np.ndarray, ndim: int) -> np.ndarray:
     return result
 
 
-def stretches(poses: np.ndarray, ndim: int) -> np.ndarray:
-    """The log of each scale over their geometric mean."""
-    logs = np.log(poses[..., ndim : -_angle_count(ndim)])
-    return np.asarray(logs - logs.mean(axis=-1, keepdims=True))
-
-
 def _angle_count(ndim: int) -> int:
     return ndim * (ndim - 1) // 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from priorseg.image.lattice import Lattice, warp
 from priorseg.shape.overlap import Points, Target, overlaps
-from priorseg.shape.pose import matrices, stretches
+from priorseg.shape.pose import matrices
 from priorseg.shape.swarm import Limits, Swarm
 
 MOST_MODES = 8
@@ -91,23 +91,18 @@ class ShapeSpace:
 
     def fit(
         self, target: Target, fitness: Fitness, swarm: Swarm, poses: Limits, sigmas: float,
-        random: np.random.Generator, start: Fit | None = None, stiffness: float = 0.0,
+        random: np.random.Generator, start: Fit | None = None,
     ) -> Fit:  # fmt: skip
-        """The best shape within ``sigmas`` standard deviations of the mean, in the best of ``poses``.
-
-        Raising ``stiffness`` favours usual shapes and even scales.
-        """
+        """The best shape within ``sigmas`` standard deviations of the mean, in the best of ``poses``."""
         (points, mean, modes), count = self._samples, len(self.modes)
-        ndim = self.mean.ndim
         sharpness = np.float32(1 / self.frame.spacing.mean())
 
         def score(particles: np.ndarray) -> np.ndarray:
             inside = (0.5 - sharpness * (mean + particles[:, :count].astype(np.float32) @ modes)).clip(0, 1)
-            shared, volume, _ = overlaps(inside, points, matrices(particles[:, count:], ndim), target)
-            oddness = (particles[:, :count] ** 2).sum(axis=1) + (
-                stretches(particles[:, count:], ndim) ** 2
-            ).sum(axis=1) / 0.1**2
-            return np.asarray(fitness(shared, volume, target) - stiffness * oddness)
+            shared, volume, _ = overlaps(
+                inside, points, matrices(particles[:, count:], self.mean.ndim), target
+            )
+            return fitness(shared, volume, target)
 
         reach = np.full(count, sigmas)
         limits = Limits(*map(np.append, (-reach, reach, reach / 5), poses))
