@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from priorseg.api import segment as segment
+    from priorseg.api import tissue as tissue
     from priorseg.api import train as train
     from priorseg.api import validate as validate
     from priorseg.errors import Cancelled as Cancelled
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
     from priorseg.report.preview import preview as preview
     from priorseg.segmentation import Segmentation as Segmentation
     from priorseg.segmentation import Structure as Structure
+    from priorseg.tissues.result import Classification as Classification
 
 _EXPORTS = {
-    "api": ("segment", "train", "validate"),
+    "api": ("segment", "tissue", "train", "validate"),
     "model.model": ("Model", "load_model"),
     "errors": ("Cancelled", "InputError"),
     "image.grid": ("Grid",),
@@ -36,6 +38,7 @@ _EXPORTS = {
     "progress": ("Step",),
     "report.preview": ("preview",),
     "segmentation": ("Segmentation", "Structure"),
+    "tissues.result": ("Classification",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_MODULES)

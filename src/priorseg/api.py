@@ -9,14 +9,17 @@ from numpy.typing import ArrayLike
 from priorseg.errors import InputError
 from priorseg.guided.job import segment_guided
 from priorseg.guided.prompt import parse, parse_boxes, parse_points
-from priorseg.guided.settings import Settings
+from priorseg.guided.settings import Settings, in_range
 from priorseg.image.image import Image
+from priorseg.image.orient import array_on
 from priorseg.model.cases import Case, Source, channels, names_of
 from priorseg.model.job import segment_learned
 from priorseg.model.model import Model, learn
 from priorseg.model.validate import cross_validate
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
+from priorseg.tissues.job import classify_scan
+from priorseg.tissues.result import Classification
 
 
 def segment(
@@ -60,7 +63,8 @@ def segment(
         inside_weight: lambda 1, 1 by default. Raising it keeps the inside more even.
         outside_weight: lambda 2, 1 by default. Raising it keeps the outside more even.
         classes: The number of FCM or HMRF classes; chosen from the prompt by default.
-        object_classes: Which of them are the object, from 1 by rising mean; likewise.
+        object_classes: Which of them are the object, from 1 by rising mean; likewise. With these and no
+            prompt, the contour starts on those classes all over the scan, as for white matter in the paper.
         max_iterations: The most iterations of the level set, 500 by default.
         seed: Seeds every random choice.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
@@ -86,7 +90,10 @@ def segment(
         if len(images) > 1 or structures:
             raise InputError("Several channels and structures= need a model. Pass one, or a single image.")
         return segment_guided(
-            images[0], parse(grid, box, points, exclude, init, scribbles), settings, progress or silent
+            images[0],
+            parse(grid, box, points, exclude, init, scribbles, needed=not settings.object_classes),
+            settings,
+            progress or silent,
         )
     if not isinstance(model, Model):
         raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
@@ -111,6 +118,30 @@ def segment(
         settings.seed,
         progress or silent,
     )
+
+
+def tissue(
+    scan: Image | ArrayLike | Sequence[Image],
+    *,
+    classes: int = 3,
+    mask: Image | ArrayLike | None = None,
+    method: str = "hmrf",
+    bias: bool = True,
+    progress: Progress | None = None,
+) -> Classification:
+    """Sort voxels into classes of intensity, labelled from 1 by rising mean. It does not strip skulls.
+
+    Args:
+        scan: An image, or a list of aligned channels. The first channel orders the classes.
+        classes: How many classes.
+        mask: Classify only where this is above 0. By default, everywhere but a constant background.
+        method: "hmrf", which heeds a voxel's neighbours, or plain "fcm".
+        bias: Estimate and remove a smooth multiplicative field.
+        progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
+    """
+    images = channels(scan)
+    inside = None if mask is None else array_on(images[0].grid, mask, "mask") > 0
+    return classify_scan(images, inside, int(in_range("classes", classes)), method, bias, progress or silent)
 
 
 def train(

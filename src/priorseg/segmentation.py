@@ -17,15 +17,18 @@ class Structure:
     """One label of a mask.
 
     ``diameter_mm`` is the longest line between voxel centres within one axial slice, or within the slice
-    itself where there is only one. ``area_mm2`` is the largest area in such a slice.
+    itself where there is only one. ``area_mm2`` is the largest area in such a slice. A class of
+    ``tissue`` has instead the ``mean`` and ``spread`` of its intensities, in the corrected first channel.
     """
 
     label: int
     name: str
     voxels: int
     volume_ml: float
-    area_mm2: float
-    diameter_mm: float
+    area_mm2: float | None = None
+    diameter_mm: float | None = None
+    mean: float | None = None
+    spread: float | None = None
 
 
 @dataclass(frozen=True)

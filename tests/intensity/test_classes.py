@@ -3,8 +3,9 @@ import pytest
 
 import priorseg as ps
 from priorseg.image.neighbours import neighbours
+from priorseg.intensity.denoise import bilateral
 from priorseg.intensity.fcm import fuzzy_centres, fuzzy_labels
-from priorseg.intensity.histogram import cleaned, histogram
+from priorseg.intensity.histogram import class_moments, cleaned, histogram
 from priorseg.intensity.hmrf import hmrf_em, icm_sweep
 from priorseg.intensity.mixture import fit_mixture
 from tests.phantoms import noisy
@@ -105,3 +106,38 @@ def test_cleaning_fills_gaps_and_tames_metal():
     clean = cleaned(values)
     assert clean[18, 9] == pytest.approx(clean[18, 10], abs=0.02)
     assert clean[30].mean() - clean[0].mean() > 0.6
+
+
+def test_binning_painting_and_moments_match_numpy():
+    values = noisy(STRIPES, 0.3)
+    usable = values < 3.2
+    result = histogram(values, usable, 32)
+    assert np.array_equal(
+        result.bins, np.where(usable, np.abs(values[..., None] - result.levels).argmin(axis=-1), 32)
+    )
+    assert np.array_equal(result.counts, np.bincount(result.bins[usable]))
+    assert result.levels[[0, -1]] == pytest.approx([values.min(), values[usable].max()])
+    assert np.array_equal(result.paint(np.arange(32), 32), result.bins)
+    expected = [
+        ((n == STRIPES).sum(), values[n == STRIPES].mean(), values[n == STRIPES].std()) for n in (1, 2, 3)
+    ]
+    np.testing.assert_allclose(class_moments(values, STRIPES.astype(np.uint8), 3), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(6, 7), (4, 5, 3)])
+def test_the_bilateral_filter_matches_a_voxel_by_voxel_twin(shape):
+    random = np.random.default_rng(0)
+    values, known, sigma = (
+        random.normal(size=shape),
+        random.random(shape) < 0.8,
+        np.array([0.8, 1.0, 0.7])[: len(shape)],
+    )
+    smooth, voxels = bilateral(values, known, sigma, 1.5), np.argwhere(known)
+    for voxel in voxels:
+        near = voxels[np.abs(voxels - voxel).max(axis=1) <= 1]
+        others = values[tuple(near.T)]
+        weights = (
+            np.exp(-0.5 * (((near - voxel) / sigma) ** 2).sum(axis=1))
+            / (1 + ((others - values[tuple(voxel)]) / 1.5) ** 2) ** 2
+        )
+        assert smooth[tuple(voxel)] == pytest.approx(np.average(others, weights=weights), abs=1e-4)

@@ -10,6 +10,7 @@ from priorseg.cli.demo import demo
 from priorseg.cli.evaluate import evaluate
 from priorseg.cli.info import info
 from priorseg.cli.segment import segment
+from priorseg.cli.tissue import tissue
 from priorseg.cli.train import train
 from priorseg.errors import InputError
 
@@ -17,7 +18,7 @@ from priorseg.errors import InputError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in demo, info, segment, train, evaluate:
+for command in demo, info, segment, tissue, train, evaluate:
     app.command()(command)
 
 

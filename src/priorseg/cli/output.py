@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -66,23 +66,33 @@ def working() -> Iterator[Progress]:
         yield lambda step: bars.update(bar, description=step.stage, completed=step.fraction)
 
 
-def deliver(scan: Image, result: Segmentation, output: Path, preview: Path | None, as_json: bool) -> None:
-    """Write a result's files and print its figures."""
+def deliver(
+    scan: Image,
+    result: Segmentation,
+    output: Path,
+    preview: Path | None,
+    as_json: bool,
+    maps: Mapping[Path, Image] | None = None,
+) -> None:
+    """Write a result's files, and any further ``maps``, and print its figures."""
     import priorseg as ps
     from priorseg.io.atomic import all_or_none
 
     with all_or_none():
-        ps.write(output, result.mask)
+        for path, image in {output: result.mask, **(maps or {})}.items():
+            ps.write(path, image)
         if preview:
             ps.preview(preview, scan, result)
-    structures = [asdict(structure) for structure in result.structures]
+    structures = [
+        {key: value for key, value in asdict(each).items() if value is not None} for each in result.structures
+    ]
     if as_json:
         fields = "settings", "converged", "stop_reason", "ignored_voxels"
         print_json(
             {"mask": str(output), "structures": structures} | {name: getattr(result, name) for name in fields}
         )
     else:
-        hidden = "volume_ml" if scan.grid.ndim == 2 else "area_mm2"
+        hidden = "volume_ml" if scan.grid.ndim == 2 and "area_mm2" in structures[0] else "area_mm2"
         print_table([{key: value for key, value in row.items() if key != hidden} for row in structures])
     if not result.converged:
         note(f"The result did not converge ({result.stop_reason}). Check it before you use it.")

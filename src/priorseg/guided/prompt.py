@@ -63,8 +63,9 @@ def parse(
     exclude: ArrayLike | None,
     init: Image | ArrayLike | None,
     scribbles: Image | ArrayLike | None,
+    needed: bool = True,
 ) -> list[Prompt]:
-    """One prompt a box, or a single one if there is no box."""
+    """One prompt a box, or a single one if there is no box. Unless ``needed``, it may be blank."""
     boxes = [] if box is None else parse_boxes(box, grid)
     seeds = tuple(parse_points(points, grid, "point")[:, None])
     avoid = parse_points(exclude, grid, "point to exclude")
@@ -83,7 +84,7 @@ def parse(
     rough = () if init is None else _pieces(array_on(grid, init, "starting mask") > 0)
     if init is not None and not rough:
         raise InputError("The starting mask is empty. Mark part of the object in it.")
-    if not (boxes or seeds or rough):
+    if needed and not (boxes or seeds or rough):
         raise InputError(
             "Nothing marks the object. Give a box, a point, a starting mask, or scribbles with label 1."
         )

@@ -15,9 +15,10 @@ from priorseg.guided.settings import Settings
 from priorseg.image.box import Box
 from priorseg.image.distance import distance_to
 from priorseg.image.labels import main_pieces
+from priorseg.intensity.background import foreground
 from priorseg.intensity.histogram import Histogram, histogram
 from priorseg.levelset.pyramid import evolve_far
-from priorseg.levelset.solver import Contour, Costs, Table, level_set
+from priorseg.levelset.solver import Contour, Costs, Table, evolve, level_set
 from priorseg.progress import Progress
 
 _START_SIZE = 0.8  # of the ellipse in the box
@@ -29,7 +30,9 @@ def outline_published(
     array: np.ndarray, spacing: np.ndarray, prompt: Prompt, settings: Settings, progress: Progress
 ) -> tuple[Contour, Settings]:
     """The contour over all of ``array``, and the settings with every choice filled in."""
-    whole, known = Box.whole(array.shape), np.isfinite(array)
+    # With no prompt, the object is its classes all over the scan, numbered as ``tissue`` numbers them.
+    everywhere = not (prompt.box or prompt.seeds or prompt.rough)
+    whole, known = Box.whole(array.shape), foreground(array) if everywhere else np.isfinite(array)
     binned = histogram(array, known)
     seeds, avoid = paint(prompt.marks(prompt.seeds), whole), paint(prompt.avoid, whole)
     barred = avoid | ~known
@@ -45,6 +48,8 @@ def outline_published(
         reference = scribble_reference(binned, spacing, seeds, avoid, settings)
     else:
         reference = np.zeros(array.shape, np.float32)
+    if everywhere:
+        start = reference < 0
     fixed = reference * np.float32(1 - settings.weight)
     fixed[barred], fixed[seeds & known] = np.inf, -np.inf
     if settings.smoothness is None:
@@ -60,7 +65,8 @@ def outline_published(
         table,
         _HOLE_COST,
     )
-    contour = evolve_far(level_set(start), costs, spacing, settings.max_iterations, progress)
+    solve = evolve if everywhere else evolve_far  # thin folds would be lost on a coarser grid
+    contour = solve(level_set(start), costs, spacing, settings.max_iterations, progress)
     heart = seeds if prompt.seeds else start
     return Contour(level_set(main_pieces(contour.mask, heart)), contour.stop), settings
 

@@ -58,7 +58,7 @@ class Settings:
                 takers = ", ".join(other for other, names in PARAMETERS.items() if name in names)
                 raise InputError(f"Method {method} has no {name}. Leave it out, or choose from {takers}.")
             if name in _RANGES:
-                given[name] = _in_range(name, value, *_RANGES[name])
+                given[name] = in_range(name, value)
         if "object_classes" in given:
             if "classes" not in given:
                 raise InputError(
@@ -66,7 +66,7 @@ class Settings:
                 )
             numbers = np.ravel(given["object_classes"]).tolist()
             given["object_classes"] = tuple(
-                _in_range("object_classes", n, 1, given["classes"]) for n in numbers
+                in_range("object_classes", n, (1, given["classes"])) for n in numbers
             )
         if method == "cv":
             given["weight"] = 1.0
@@ -81,7 +81,9 @@ class Settings:
         }
 
 
-def _in_range(name: str, value: float, low: float, high: float) -> float:
+def in_range(name: str, value: float, limits: tuple[float, float] | None = None) -> float:
+    """The value of a parameter, if it is within ``limits`` or its usual range."""
+    low, high = limits or _RANGES[name]
     whole = name in ("classes", "object_classes", "max_iterations", "seed")
     if not (math.isfinite(value) and low <= value <= high) or (whole and value % 1):
         raise InputError(

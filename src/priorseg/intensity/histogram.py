@@ -6,6 +6,7 @@ import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.image.filters import blur
+from priorseg.parallel import kernel, map_ranges
 
 _SAMPLE_SIZE = 20_000
 
@@ -27,16 +28,47 @@ class Histogram:
 
     def paint(self, table: np.ndarray, left_out: float = 0) -> np.ndarray:
         """Give each voxel its bin's entry of ``table``."""
-        return np.append(table, np.asarray(left_out, table.dtype))[self.bins]
+        table, painted = (
+            np.append(table, np.asarray(left_out, table.dtype)),
+            np.empty(self.bins.shape, table.dtype),
+        )
+        bins, flat = self.bins.reshape(-1), painted.reshape(-1)
+        map_ranges(
+            lambda start, stop: _look_up(table, bins[start:stop], flat[start:stop]), bins.size, bins.size
+        )
+        return painted
 
 
 def histogram(values: np.ndarray, usable: np.ndarray, size: int = 256) -> Histogram:
     """Bin the ``usable`` voxels evenly over their robust range. Outliers join the end bins."""
-    low, high = robust_range(values if usable.all() else values[usable])
-    width = (high - low) / (size - 1) or 1.0
-    scaled = (np.where(usable, values, low).clip(low, high) - np.float32(low)) * np.float32(1 / width)
-    bins = np.where(usable, scaled + np.float32(0.5), size).astype(np.uint16)
-    return Histogram(bins, low + width * np.arange(size), np.bincount(bins.ravel(), minlength=size)[:size])
+    flat, kept = (
+        np.ascontiguousarray(values, np.float32).reshape(-1),
+        np.ascontiguousarray(usable).reshape(-1),
+    )
+    extremes = map_ranges(
+        lambda start, stop: _extremes(flat[start:stop], kept[start:stop]), flat.size, flat.size
+    )
+    some = sample(flat.reshape(values.shape))[sample(usable)]
+    low, high = robust_range(np.append(some, [end for ends in extremes for end in ends if np.isfinite(end)]))
+    width, bins = (high - low) / (size - 1) or 1.0, np.empty(flat.size, np.uint16)
+    counts = map_ranges(
+        lambda start, stop: _bin(flat[start:stop], kept[start:stop], low, width, size, bins[start:stop]),
+        flat.size,
+        flat.size,
+    )
+    return Histogram(bins.reshape(values.shape), low + width * np.arange(size), np.sum(counts, axis=0))
+
+
+def class_moments(values: np.ndarray, labels: np.ndarray, classes: int) -> list[tuple[int, float, float]]:
+    """The count, mean and standard deviation of float32 ``values`` in each class from 1 up."""
+    flat, owners = values.reshape(-1), labels.reshape(-1)
+    parts = map_ranges(
+        lambda start, stop: _power_sums(flat[start:stop], owners[start:stop], classes), flat.size, flat.size
+    )
+    counts, sums, squares = np.sum(parts, axis=0)[1:].T
+    means = sums / np.maximum(counts, 1)
+    spreads = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - means**2, 0))
+    return list(zip(counts.astype(int).tolist(), means.tolist(), spreads.tolist(), strict=True))
 
 
 def robust_range(values: np.ndarray) -> tuple[float, float]:
@@ -87,3 +119,43 @@ def check_classes(binned: Histogram, classes: int) -> None:
             f"The image has only {distinct} distinct intensities here, too few for {classes} classes. "
             f"Ask for {distinct} classes or fewer."
         )
+
+
+@kernel
+def _extremes(values: np.ndarray, usable: np.ndarray) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for n in range(len(values)):
+        if usable[n] and not low <= values[n] <= high:
+            low, high = min(low, values[n]), max(high, values[n])
+    return low, high
+
+
+@kernel
+def _bin(
+    values: np.ndarray, usable: np.ndarray, low: float, width: float, size: int, bins: np.ndarray
+) -> np.ndarray:
+    counts = np.zeros(size, np.int64)
+    for n in range(len(values)):
+        bins[n] = int(min(max((values[n] - low) / width + 0.5, 0.0), size - 1.0)) if usable[n] else size
+    for n in range(len(values)):
+        if usable[n]:
+            counts[bins[n]] += 1
+    return counts
+
+
+@kernel
+def _look_up(table: np.ndarray, bins: np.ndarray, painted: np.ndarray) -> None:
+    for n in range(len(bins)):
+        painted[n] = table[bins[n]]
+
+
+@kernel
+def _power_sums(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    sums = np.zeros((classes + 1, 3))
+    for n in range(len(values)):
+        if labels[n]:
+            value = np.float64(values[n])
+            sums[labels[n], 0] += 1
+            sums[labels[n], 1] += value
+            sums[labels[n], 2] += value * value
+    return sums

@@ -44,6 +44,11 @@ def hmrf_em(
     return Classes(renumbered[labels], ordered, converged)
 
 
+def neighbour_boosts(spacing: np.ndarray, beta: float) -> np.ndarray:
+    """By how much a neighbour along each axis raises its class's odds; less across thick slices."""
+    return np.asarray(np.exp(beta * spacing.min() / spacing))
+
+
 def icm_sweep(
     labels: np.ndarray, bins: np.ndarray, likelihoods: np.ndarray, around: Neighbours, beta: float
 ) -> tuple[int, np.ndarray]:
@@ -52,8 +57,7 @@ def icm_sweep(
     Returns how many changed, and the posteriors of equation 10 summed by bin. The two colours of a
     chessboard take turns, so that the result does not depend on how threads share the work.
     """
-    # Farther neighbours, as across thick slices, count for less.
-    boosts = np.exp(beta * around.spacing.min() / around.spacing)
+    boosts = neighbour_boosts(around.spacing, beta)
     arrays = labels.reshape(-1), bins.reshape(-1), likelihoods, around.links, around.strides, boosts
     length = int(around.strides[-2]) if len(around.strides) > 1 else labels.size
     lines = labels.size // length

@@ -85,5 +85,9 @@ def _draw(panel: Axes, view: Plane, window: tuple[float, float], colours: dict[i
 
 
 def _caption(structure: Structure, ndim: int) -> str:
-    size = f"{structure.volume_ml:.1f} ml" if ndim == 3 else f"{structure.area_mm2:.0f} mm²"
+    size = (
+        f"{structure.volume_ml:.1f} ml"
+        if ndim == 3 or structure.area_mm2 is None
+        else f"{structure.area_mm2:.0f} mm²"
+    )
     return f"{structure.label} {structure.name}: {size}"

@@ -1,0 +1,1 @@
+"""Classifying a whole scan into classes of intensity."""
