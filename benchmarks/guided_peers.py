@@ -17,7 +17,7 @@ def morphological(crop: np.ndarray) -> np.ndarray:
 
 def itk_chan_vese(crop: np.ndarray) -> np.ndarray:
     inside = sitk.GetImageFromArray(ellipse(crop, 0.8).astype(np.uint8))
-    start = sitk.SignedMaurerDistanceMap(inside, insideIsPositive=True, squaredDistance=False)
+    start = sitk.SignedMaurerDistanceMap(inside, squaredDistance=False)
     image = sitk.GetImageFromArray(crop.astype(np.float32))
     return (
         sitk.GetArrayFromImage(sitk.ScalarChanAndVeseDenseLevelSet(start, image, numberOfIterations=30)) > 0

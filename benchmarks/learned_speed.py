@@ -60,13 +60,19 @@ def swarm_against_peer(model: ps.Model, truth: ps.Image) -> None:
     limits = Limits(
         pose(centre - 8 * step, 0.5, -30), pose(centre + 8 * step, 2, 30), pose(2 * step, 0.5, 10)
     )
-    ours, fit = timed(lambda: shape.fit(target, soft_dice, Swarm(), limits, 1.0, np.random.default_rng(0)))
+
+    def best_of(runs: int) -> Fit:
+        fits = (
+            shape.fit(target, soft_dice, Swarm(), limits, 1.0, np.random.default_rng(n)) for n in range(runs)
+        )
+        return max(fits, key=lambda fit: fit.fitness)
+
     theirs, peer_fit = timed(partial(fit_with_pyswarms, shape, target, limits), 1)
-    quality = ", ".join(
-        f"{dice(shape.draw(each, lattice) < 0, target.values > 0.5):.2f}" for each in (fit, peer_fit)
-    )
-    print_header("Work", "Peer", "Ours, s", "Peer, s", "Ratio", "Dice, ours and peer's")
-    print_row("A liver's shape, 25 particles", "pyswarms", ours, theirs, f"{theirs / ours:.0f}x", quality)
+    print_header("A liver's shape", "Ours, s", "pyswarms, s", "Ratio", "Dice, ours and peer's")
+    for runs in 1, 10:
+        ours, fit = timed(partial(best_of, runs))
+        scores = (dice(shape.draw(each, lattice) < 0, target.values > 0.5) for each in (fit, peer_fit))
+        print_row(f"Best of {runs}", ours, theirs, f"{theirs / ours:.0f}x", "{:.3f}, {:.3f}".format(*scores))
 
 
 def main() -> None:

@@ -1,7 +1,13 @@
-"""The public functions, which check their arguments and choose the job."""
+"""The public functions, which check their arguments and choose the job.
+
+The learning code is imported on use: loading it takes longer than outlining a slice.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +19,13 @@ from priorseg.guided.settings import Settings, in_range
 from priorseg.image.image import Image
 from priorseg.image.orient import array_on
 from priorseg.model.cases import Case, Source, channels, names_of
-from priorseg.model.job import segment_learned
-from priorseg.model.model import Model, learn
-from priorseg.model.validate import cross_validate
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
 from priorseg.tissues.job import classify_scan
 from priorseg.tissues.result import Classification
+
+if TYPE_CHECKING:
+    from priorseg.model.model import Model
 
 
 def segment(
@@ -95,6 +101,9 @@ def segment(
             settings,
             progress or silent,
         )
+    from priorseg.model.job import segment_learned
+    from priorseg.model.model import Model
+
     if not isinstance(model, Model):
         raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
     guided_only = (
@@ -168,6 +177,8 @@ def train(
         InputError: Before any training, naming every case that cannot be used.
     """
     pairs = [Case.of(pair, number) for number, pair in enumerate(cases, 1)]
+    from priorseg.model.model import learn
+
     return learn(pairs, names_of(labels), method, intensity, seed, progress or silent)
 
 
@@ -190,4 +201,6 @@ def validate(
         if len(subjects) != len(pairs):
             raise InputError(f"Expected a subject for each of the {len(pairs)} cases, got {len(subjects)}.")
         pairs = [replace(case, subject=str(subject)) for case, subject in zip(pairs, subjects, strict=True)]
+    from priorseg.model.validate import cross_validate
+
     return cross_validate(pairs, names_of(labels), method, intensity, seed, progress or silent)

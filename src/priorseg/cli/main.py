@@ -1,5 +1,7 @@
 """The ``priorseg`` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -45,6 +47,9 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # Our matrices are small, and BLAS threads take long to start and then spin on the cores that we need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba makes many objects that live to the end, and searching them for cycles slows a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="priorseg")
     except InputError as error:

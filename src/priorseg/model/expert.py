@@ -27,6 +27,7 @@ _RESTING_DICE = 0.97
 _MEMORY = 0.4
 _FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
 _CORE_VOXELS = 30_000
+_FAINTEST = 0.1  # with no shape to confirm it, a smaller chance is not followed up
 _CANDIDATES = 3
 _RIVAL = 0.25  # a second place is tried if it has this share of the first one's evidence
 
@@ -56,7 +57,7 @@ class Expert:
         self, scan: Scan, chances: np.ndarray, lattice: Lattice, random: np.random.Generator
     ) -> Finding | None:
         """The structure near its ``chances``, or None if nothing like it is there."""
-        if not chances.max() > 0:
+        if chances.max() <= (0 if self.shape else _FAINTEST):
             return None
         if self.shape is None:
             hint, fitness = Hint.of_mask(suspects(chances), lattice, np.eye(chances.ndim + 1)), 1.0
