@@ -48,13 +48,13 @@ def demo(
     run("evaluate", folder / "phantom_kidney.nii.gz", folder / "phantom_truth.nii.gz")
     print("# Learn three organs from three synthetic patients, and find them in a fourth with no prompt.")
     for seed in 1, 2, 3:
-        for kind, image in zip(("images", "labels"), samples.phantom(seed), strict=True):
-            ps.write(folder / kind / f"patient{seed}.nii.gz", image)
-    ps.write(folder / "phantom_labels.nii.gz", labels)
+        for kind, image in zip(("phantom_images", "phantom_labels"), samples.phantom(seed), strict=True):
+            ps.write(folder / kind / f"phantom{seed}.nii.gz", image)
+    ps.write(folder / "phantom_organs_truth.nii.gz", labels)
     names = (
         word for label, name in samples.PHANTOM_LABELS.items() for word in ("--label", f"{label}={name}")
     )
-    run("train", folder / "images", folder / "labels", *names, "-o", folder / "organs.psm")
+    run("train", folder / "phantom_images", folder / "phantom_labels", *names, "-o", folder / "organs.psm")
     run("segment", folder / "phantom.nii.gz", "--model", folder / "organs.psm", *outputs("phantom_organs"))
-    run("evaluate", folder / "phantom_organs.nii.gz", folder / "phantom_labels.nii.gz")
+    run("evaluate", folder / "phantom_organs.nii.gz", folder / "phantom_organs_truth.nii.gz")
     print(f"Look at the pictures in {folder}.")

@@ -24,7 +24,7 @@ from priorseg.shape.swarm import QUICK, Limits
 _SIGMAS = 2.5
 _MOST_ROUNDS = 7
 _RESTING_DICE = 0.97
-_MEMORY = 0.4
+_MEMORY = 0.4  # the share of a round's odds that comes from the rounds before
 _FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
 _CORE_VOXELS = 30_000
 _FAINTEST = 0.1  # with no shape to confirm it, a smaller chance is not followed up
