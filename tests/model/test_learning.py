@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import priorseg as ps
+from priorseg.model.hybrid import Hybrid
 from priorseg.samples import phantom
 from tests.phantoms import ball, box_around, chest, dice, noisy
 
@@ -67,12 +68,13 @@ def test_two_pieces_and_a_ring_on_any_intensity_scale(slices, change):
     assert slices.intensity == "relative"
 
 
-def test_a_thick_stack_that_is_a_quarter_turned_is_still_found():
-    def stack(seed, turns=0):
-        return [ps.Image(np.dstack([np.rot90(each, turns)] * 4), spacing=(1, 1, 8)) for each in chest(seed)]
-
-    scan, truth = stack(9, turns=1)
-    assert worst(ps.segment(scan, model=ps.train([stack(1), stack(2)], labels=[200])), truth) > 0.95
+@pytest.mark.parametrize("stored", [0, 1, 3])
+def test_a_proposed_turn_is_kept_only_if_it_fits_better_and_is_undone(slices, monkeypatch, stored):
+    """A phantom is too plain to make the locator unsure, so the turn is proposed for it."""
+    proposed = -stored % 4 or 1
+    monkeypatch.setattr(Hybrid, "_surer_turn", lambda self, upright: [self._locate(upright.scan, proposed)])
+    scan, truth = (np.rot90(each, stored) for each in chest(9))
+    assert worst(ps.segment(scan, model=slices), truth) > 0.95
 
 
 @pytest.mark.parametrize("seeds", [(1,), (1, 1), (1, 2)])
