@@ -19,12 +19,8 @@ def other_hospital(abdomen: Sequence[Pair], data: Path) -> Split:
         (scan.with_array((scan.array * (400 / 255) - 125).astype(np.int16)), labels)
         for scan, labels in abdomen[:9]
     ]
-    scan, liver = (
-        [ps.read(data / "ircadb" / kind / f"image_{n}") for n in range(72, 112)]
-        for kind in ("image", "liver")
-    )
-    affine = np.diag([-0.743, -0.743, 1.6, 1])
-    return training, [(ps.Image(np.dstack(scan), affine), ps.Image(5 * (np.dstack(liver) > 0), affine))]
+    scan, liver = (ps.read(data / "ircadb" / kind) for kind in ("image", "liver"))
+    return training, [(scan, liver.with_array(5 * (liver.array > 0)))]
 
 
 def ventricles(data: Path) -> Split:

@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from priorseg.image.image import Image as Image
     from priorseg.io.files import read as read
     from priorseg.io.files import write as write
+    from priorseg.io.markups import read_markups as read_markups
     from priorseg.metrics import Score as Score
-    from priorseg.metrics import evaluate as evaluate
     from priorseg.model.model import Model as Model
     from priorseg.model.model import load_model as load_model
     from priorseg.progress import Step as Step
     from priorseg.report.preview import preview as preview
+    from priorseg.scoring import evaluate as evaluate
     from priorseg.segmentation import Segmentation as Segmentation
     from priorseg.segmentation import Structure as Structure
     from priorseg.tissues.result import Classification as Classification
@@ -34,7 +35,9 @@ _EXPORTS = {
     "image.grid": ("Grid",),
     "image.image": ("Image",),
     "io.files": ("read", "write"),
-    "metrics": ("Score", "evaluate"),
+    "io.markups": ("read_markups",),
+    "metrics": ("Score",),
+    "scoring": ("evaluate",),
     "progress": ("Step",),
     "report.preview": ("preview",),
     "segmentation": ("Segmentation", "Structure"),

@@ -5,7 +5,7 @@ The learning code is imported on use: loading it takes longer than outlining a s
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,9 @@ from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings, in_range
 from priorseg.image.image import Image
 from priorseg.image.orient import array_on
-from priorseg.model.cases import Case, Source, channels, names_of
+from priorseg.io.choices import Wanted
+from priorseg.io.sources import Source, channels
+from priorseg.model.cases import Case, gather
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
 from priorseg.tissues.job import classify_scan
@@ -156,7 +158,8 @@ def tissue(
 def train(
     cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
     *,
-    labels: Mapping[int, str] | Iterable[int] | None = None,
+    labels: Wanted | None = None,
+    allow_overlap: bool = False,
     method: str = "hybrid",
     intensity: str | None = None,
     seed: int = 0,
@@ -166,7 +169,9 @@ def train(
 
     Args:
         cases: Pairs of a scan and its labels, as images, arrays or paths. A scan may be a list of channels.
-        labels: The label values to learn, or a mapping from them to names; every label by default.
+        labels: The values or names to learn, or a mapping from them to new names, as in
+            ``{5: "liver", "Milz,spleen_ct": "spleen"}``; every structure by default.
+        allow_overlap: Give voxels that lie in two structures to the smaller one, and do not refuse.
         method: "hybrid", or the published "wavelet-pso".
         intensity: "hu" keeps intensities absolute and "relative" scales each scan by its own. By default
             it is "hu" if the files say CT, or if every scan has values well below zero.
@@ -176,16 +181,17 @@ def train(
     Raises:
         InputError: Before any training, naming every case that cannot be used.
     """
-    pairs = [Case.of(pair, number) for number, pair in enumerate(cases, 1)]
+    pairs, names = gather(cases, labels, allow_overlap)
     from priorseg.model.model import learn
 
-    return learn(pairs, names_of(labels), method, intensity, seed, progress or silent)
+    return learn(pairs, names, method, intensity, seed, progress or silent)
 
 
 def validate(
     cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
     *,
-    labels: Mapping[int, str] | Iterable[int] | None = None,
+    labels: Wanted | None = None,
+    allow_overlap: bool = False,
     subjects: Sequence[Hashable] | None = None,
     method: str = "hybrid",
     intensity: str | None = None,
@@ -196,11 +202,11 @@ def validate(
 
     ``subjects`` names each case's subject, so that one person's scans stay in one fold.
     """
-    pairs = [Case.of(pair, number) for number, pair in enumerate(cases, 1)]
+    pairs, names = gather(cases, labels, allow_overlap)
     if subjects is not None:
         if len(subjects) != len(pairs):
             raise InputError(f"Expected a subject for each of the {len(pairs)} cases, got {len(subjects)}.")
         pairs = [replace(case, subject=str(subject)) for case, subject in zip(pairs, subjects, strict=True)]
     from priorseg.model.validate import cross_validate
 
-    return cross_validate(pairs, names_of(labels), method, intensity, seed, progress or silent)
+    return cross_validate(pairs, names, method, intensity, seed, progress or silent)

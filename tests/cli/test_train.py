@@ -39,7 +39,7 @@ def test_train_validate_describe_and_apply(run):
     ("words", "cause"),
     [
         ("images nowhere -o m.psm", "not a folder"),
-        ("images labels -o m.psm --label liver", "5=liver"),
+        ("images labels -o m.psm --label liver", "Choose from: label 200"),
         ("images labels -o labels/JaneDoe1.nii.gz", "would replace"),
         ("labels images -o m.psm", "JaneDoe2.nii.gz: Expected whole numbers"),
     ],

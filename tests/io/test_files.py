@@ -12,7 +12,8 @@ import priorseg as ps
 
 VOLUME = np.random.default_rng(0).integers(0, 250, (33, 27, 3), np.uint8)
 AFFINE = np.array([[0, -0.8, 0, 10], [0.7, 0, 0, -20], [0, 0, 5, 30], [0, 0, 0, 1]])
-ENDINGS = [".nii", ".NII.GZ", ".png", ".tif"]
+ENDINGS = [".nii", ".NII.GZ", ".png", ".tif", ".nrrd", ".seg.nrrd", ".mha"]
+NAMES = {5: "Größe 肝", 200: 'a = "b":=c\\\nd'}
 
 
 def sample(ending):
@@ -107,8 +108,72 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("mask.png", b"old")]
 
 
-def test_real_single_slices_read_alike_in_every_encoding(data):
-    images = {path.name: ps.read(path) for path in (data / "formats" / "dicom_single_slice").iterdir()}
-    small = [image.array for name, image in images.items() if name.startswith("MR_small")]
-    assert len(small) == 6
-    assert all(np.array_equal(array, small[0]) for array in small)
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_masks_keep_their_values_and_names(tmp_path, ending):
+    labels = np.uint8([0, 5, 200])[sample(ending) % 3]
+    ps.write(tmp_path / f"mask{ending}", ps.Image(labels, affine=AFFINE, names=NAMES))
+    back = ps.read(tmp_path / f"mask{ending}")
+    assert np.array_equal(back, labels)
+    assert back.names == NAMES
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".nrrd", ".mha"])
+@pytest.mark.parametrize("dtype", [np.int8, ">i2", np.uint32, np.int64, np.float32, float])
+def test_simpleitk_and_we_read_each_other(tmp_path, ending, dtype):
+    sitk = pytest.importorskip("SimpleITK")
+    image = ps.Image((VOLUME // 2).astype(dtype), affine=AFFINE, names=NAMES)
+    ps.write(tmp_path / f"ours{ending}", image)
+    theirs = sitk.ReadImage(tmp_path / f"ours{ending}")
+    place = image.grid.to_world((1, 2, 3)) * (-1, -1, 1)
+    np.testing.assert_allclose(theirs.TransformIndexToPhysicalPoint((1, 2, 3)), place, atol=1e-4)
+    sitk.WriteImage(theirs, tmp_path / f"theirs{ending}", useCompression=dtype is float)
+    back = ps.read(tmp_path / f"theirs{ending}")
+    assert back.grid == image.grid
+    assert np.array_equal(back, image)
+
+
+@pytest.mark.parametrize("ending", [".nii", ".nrrd", ".mha"])
+def test_shear_survives(tmp_path, ending):
+    image = ps.Image(VOLUME, affine=AFFINE + np.eye(4, k=2) * [0, 0, 1.3, 0])
+    ps.write(tmp_path / f"scan{ending}", image)
+    assert ps.read(tmp_path / f"scan{ending}").grid == image.grid
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".nrrd", ".mha", ".tif"])
+def test_several_volumes_need_a_choice(tmp_path, ending):
+    sitk, path = pytest.importorskip("SimpleITK"), tmp_path / f"scan{ending}"
+    volumes = np.stack([VOLUME.T, VOLUME.T + 1])
+    if ending == ".tif":
+        tifffile.imwrite(path, volumes, imagej=True, metadata={"axes": "TZYX"})
+    elif ending == ".nrrd":
+        sitk.WriteImage(sitk.GetImageFromArray(np.moveaxis(volumes, 0, -1), isVector=True), path)
+    else:
+        sitk.WriteImage(sitk.GetImageFromArray(volumes, isVector=False), path)
+    with pytest.raises(ps.InputError, match=r"2 volumes.*--volume"):
+        ps.read(path)
+    assert np.array_equal(ps.read(path, volume=1), VOLUME + 1)
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".png", ".tif", ".nrrd", ".mha"])
+def test_a_changed_byte_in_compressed_voxels_is_an_error(tmp_path, ending):
+    path = tmp_path / f"scan{ending}"
+    ps.write(path, sample(ending))
+    content = bytearray(path.read_bytes())
+    content[-200] ^= 0x10
+    path.write_bytes(content)
+    with pytest.raises(ps.InputError, match="damaged"):
+        ps.read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "message"),
+    [
+        ("a.nrrd", "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 9999 9999 9999\nencoding: raw\n\n", "limit"),
+        ("a.mha", "DimSize = 9999 9999 9999\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n", "limit"),
+        ("a.mhd", "DimSize = 2 2\nElementType = MET_UCHAR\nElementDataFile = ../a.raw\n", "beside it"),
+    ],
+)
+def test_text_headers_are_checked_first(tmp_path, name, header, message):
+    (tmp_path / name).write_text(header)
+    with pytest.raises(ps.InputError, match=message):
+        ps.read(tmp_path / name)

@@ -38,7 +38,8 @@ def test_layouts(tmp_path, scans, labels, subject):
     channels, (truth,) = lay_out(tmp_path, scans), lay_out(tmp_path, labels)
     folder = next(name for name in ("l", "i/masks", "i/derivatives", "i") if (tmp_path / name).is_dir())
     (pair,), unlabelled = pair_files(tmp_path / "i", tmp_path / folder)
-    assert (pair.channels, pair.labels, pair.subject, unlabelled) == (channels, truth, subject, [])
+    assert [each.path for each in pair.channels] == channels
+    assert (pair.labels.path, pair.subject, unlabelled) == (truth, subject, [])
 
 
 def test_every_label_file_without_one_scan_is_named(tmp_path):

@@ -157,7 +157,7 @@ def test_every_faulty_case_is_named_before_training():
         ([chest(1)[0]], {}, "pair"),
         ([(chest(1)[0], np.zeros((72, 64)))], {}, "empty"),
         ([chest(1)], {"labels": [7]}, "label 7"),
-        ([chest(1)], {"labels": {"liver": 5}}, "whole numbers"),
+        ([chest(1)], {"labels": {0: "liver"}}, "whole numbers"),
         ([chest(1)], {"method": "unet"}, "no training method"),
         ([chest(1)], {"intensity": "mr"}, "intensity"),
     ],

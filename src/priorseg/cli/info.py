@@ -1,33 +1,41 @@
 """``priorseg info``."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from zipfile import is_zipfile
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Spacing, check_outputs, voxel_sizes
+from priorseg.cli.options import Json, Resample, Series, Spacing, Volume, check_outputs, reading
 from priorseg.cli.output import print_json, print_table
 from priorseg.errors import InputError
 
+if TYPE_CHECKING:
+    from priorseg.io.options import Options
+
 
 def info(
-    path: Annotated[Path, Argument(metavar="FILE", help="A scan, or a model.")],
+    path: Annotated[Path, Argument(metavar="FILE", help="A scan, a mask or a model.")],
     preview: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw a model's mean shapes and modes.")
     ] = None,
     spacing: Spacing = None,
+    series: Series = None,
+    volume: Volume = None,
+    resample: Resample = False,
     as_json: Json = False,
 ) -> None:
-    """Describe a scan or a model."""
+    """Describe a scan, a mask or a model."""
     check_outputs([preview], [path])
-    if path.suffix.lower() == ".psm" or is_zipfile(path):
+    if path.suffix.lower() == ".psm" or (path.suffix.lower() != ".zip" and is_zipfile(path)):
         _describe_model(path, preview, as_json)
     elif preview:
         raise InputError("--preview draws the shapes of a model, and this is a scan. Leave it out.")
     else:
-        _describe_scan(path, spacing, as_json)
+        _describe_file(path, reading(spacing, series, volume, resample), as_json)
 
 
 def _describe_model(path: Path, preview: Path | None, as_json: bool) -> None:
@@ -60,13 +68,21 @@ def _print_record(record: dict[str, Any]) -> None:
         print(f"{name:<18} {'not in the file' if value is None else value}")
 
 
-def _describe_scan(scan: Path, spacing: str | None, as_json: bool) -> None:
+def _describe_file(path: Path, options: Options, as_json: bool) -> None:
     import numpy as np
 
-    import priorseg as ps
     from priorseg.image.grid import by
+    from priorseg.io.files import load
+    from priorseg.io.segments import Segments
 
-    image = ps.read(scan, spacing=voxel_sizes(spacing))
+    image = load(path, options)
+    if isinstance(image, Segments):
+        rows = [{"label": each.value, "name": str(each)} for each in image.items]
+        if as_json:
+            print_json({"shape": image.grid and image.grid.shape, "structures": rows})
+        else:
+            print_table(rows)
+        return
     grid, values = image.grid, image.array
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         values = values[finite]
@@ -80,6 +96,10 @@ def _describe_scan(scan: Path, spacing: str | None, as_json: bool) -> None:
         "maximum": values.max().item() if values.size else None,
         "non_finite_voxels": image.array.size - values.size,
     }
+    if (tilt := grid.tilt_degrees) >= 0.1:
+        record["tilt_degrees"] = round(tilt, 1)
+    if image.names:
+        record["names"] = image.names
     if as_json:
         print_json(record | {"affine": grid.affine.tolist()})
     else:

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Preview, Spacing, check_outputs, numbers, voxel_sizes
+from priorseg.cli.options import (
+    Json,
+    Preview,
+    Resample,
+    Series,
+    Spacing,
+    Volume,
+    check_outputs,
+    numbers,
+    reading,
+)
 from priorseg.cli.output import deliver, working
 from priorseg.errors import InputError
 
@@ -24,7 +34,8 @@ def segment(
         Argument(metavar="SCAN...", help="The scan; for a model with several channels, one file each."),
     ],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="MASK", help="The mask to write: .nii.gz, .nii, .png or .tif.")
+        Path,
+        Option("--output", "-o", metavar="MASK", help="The mask to write, as .nii.gz, .seg.dcm, .png, ..."),
     ],
     model: Annotated[
         Path | None,
@@ -54,10 +65,16 @@ def segment(
     scribbles: Annotated[
         Path | None, Option(metavar="FILE", help="An image with 1 on the object and 2 on the background.")
     ] = None,
+    markups: Annotated[
+        Path | None, Option(metavar="FILE.mrk.json", help="Points and boxes that were placed in 3D Slicer.")
+    ] = None,
     frame: Annotated[
         Frame | None, Option(help="Coordinates are millimetres in this frame, not indices.")
     ] = None,
     spacing: Spacing = None,
+    series: Series = None,
+    volume: Volume = None,
+    resample: Resample = False,
     preview: Preview = None,
     as_json: Json = False,
     method: Annotated[
@@ -99,21 +116,23 @@ def segment(
     """
     import priorseg as ps
     from priorseg.io.files import check_ending
+    from priorseg.io.sources import channels, prompt_mask
 
     check_ending(output)
-    check_outputs([output, preview], [*scan, model, init, scribbles])
-    images = [ps.read(path, spacing=voxel_sizes(spacing)) for path in scan]
+    check_outputs([output, preview], [*scan, model, init, scribbles, markups])
+    images = channels(scan, reading(spacing, series, volume, resample))
     image = images[0]
+    points, boxes = ps.read_markups(markups, image) if markups else ([], [])
     with working() as progress:
         result = ps.segment(
             images,
             model=ps.load_model(model) if model else None,
             structures=structure,
-            box=[_box(text, image.grid, frame) for text in box] if box else None,
-            points=[_point(text, "--point", image.grid, frame) for text in point or ()],
+            box=[*(_box(text, image.grid, frame) for text in box or ()), *boxes] or None,
+            points=[*(_point(text, "--point", image.grid, frame) for text in point or ()), *points],
             exclude=[_point(text, "--exclude", image.grid, frame) for text in exclude or ()],
-            init=ps.read(init) if init else None,
-            scribbles=ps.read(scribbles) if scribbles else None,
+            init=prompt_mask(init, image) if init else None,
+            scribbles=prompt_mask(scribbles, image) if scribbles else None,
             method=method,
             weight=weight,
             smoothness=smoothness,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Preview, Spacing, check_outputs, voxel_sizes
+from priorseg.cli.options import Json, Preview, Resample, Series, Spacing, Volume, check_outputs, reading
 from priorseg.cli.output import deliver, note, working
 
 
@@ -32,6 +32,9 @@ def tissue(
         Path | None, Option(metavar="FILE", help="Write the scan without its bias; likewise.")
     ] = None,
     spacing: Spacing = None,
+    series: Series = None,
+    volume: Volume = None,
+    resample: Resample = False,
     preview: Preview = None,
     as_json: Json = False,
 ) -> None:
@@ -44,6 +47,7 @@ def tissue(
     """
     import priorseg as ps
     from priorseg.io.files import check_ending
+    from priorseg.io.sources import channels, prompt_mask
 
     extras = {
         "probabilities": _numbered(probabilities, classes),
@@ -54,12 +58,12 @@ def tissue(
     for path in written:
         check_ending(path)
     check_outputs([*written, preview], [*scan, mask])
-    images = [ps.read(path, spacing=voxel_sizes(spacing)) for path in scan]
+    images = channels(scan, reading(spacing, series, volume, resample))
     with working() as progress:
         result = ps.tissue(
             images,
             classes=classes,
-            mask=ps.read(mask) if mask else None,
+            mask=prompt_mask(mask, images[0]) if mask else None,
             method=method,
             bias=bias,
             progress=progress,

@@ -6,22 +6,29 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Spacing, check_outputs, voxel_sizes
+from priorseg.cli.options import (
+    AllowOverlap,
+    Json,
+    Label,
+    Resample,
+    Series,
+    Spacing,
+    Volume,
+    check_outputs,
+    reading,
+)
 from priorseg.cli.output import note, print_json, print_table, working
-from priorseg.errors import InputError
 from priorseg.progress import portion
 
 
 def train(
     images: Annotated[Path, Argument(metavar="IMAGES_DIR", help="The scans.")],
-    labels: Annotated[Path, Argument(metavar="LABELS_DIR", help="Their label images, with matching names.")],
+    labels: Annotated[Path, Argument(metavar="LABELS_DIR", help="Their masks, SEGs or RTSTRUCTs.")],
     output: Annotated[
         Path, Option("--output", "-o", metavar="MODEL", help="The model to write, as NAME.psm.")
     ],
-    label: Annotated[
-        list[str] | None,
-        Option(metavar="VALUE[=NAME]", help="A label to learn, as 5=liver. May be repeated. Default: all."),
-    ] = None,
+    label: Label = None,
+    allow_overlap: AllowOverlap = False,
     validate: Annotated[
         bool, Option("--validate", help="Also report cross-validated Dice. Takes up to five times as long.")
     ] = False,
@@ -33,12 +40,16 @@ def train(
         Option(help="Keep intensities absolute, or scale each scan. Default: hu for CT."),
     ] = None,
     spacing: Spacing = None,
+    series: Series = None,
+    volume: Volume = None,
+    resample: Resample = False,
     seed: Annotated[int, Option(min=0, help="Seeds every random choice.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Learn structures from a few labelled scans.
 
-    Files are paired by name; the Decathlon, nnU-Net and BIDS layouts work as they are.
+    Files are paired by name, and DICOM by the series that it refers to. The Decathlon, nnU-Net and BIDS
+    layouts work as they are. For a clinical export, name its folder twice.
 
     \b
     priorseg train images/ labels/ -o abdomen.psm --label 5=liver --label 7=spleen
@@ -50,21 +61,20 @@ def train(
     from priorseg.io.pairs import label_names, pair_files
     from priorseg.model.cases import Case
 
-    pairs, unlabelled = pair_files(images, labels)
-    check_outputs(
-        [output], [*unlabelled, *(path for pair in pairs for path in (*pair.channels, pair.labels))]
-    )
+    pairs, unlabelled = pair_files(images, labels, series)
+    entries = [*unlabelled, *(each for pair in pairs for each in (*pair.channels, pair.labels))]
+    check_outputs([output], [path for each in entries for path in each.paths])
     if unlabelled:
-        note(f"No labels, so left out: {', '.join(str(path.relative_to(images)) for path in unlabelled)}")
-    cases = [Case(*pair, voxel_sizes(spacing)) for pair in pairs]
-    names = dict(map(_label, label)) if label else None
+        note(f"No labels, so left out: {', '.join(each.name for each in unlabelled)}")
+    cases = [Case(*pair, reading(spacing, series, volume, resample)) for pair in pairs]
     listed = {} if label else label_names(images)
     with working() as progress:
         share = 0.8 * validate
         scores = (
             ps.validate(
                 cases,
-                labels=names,
+                labels=label or None,
+                allow_overlap=allow_overlap,
                 method=method,
                 intensity=intensity,
                 seed=seed,
@@ -75,7 +85,8 @@ def train(
         )
         model = ps.train(
             cases,
-            labels=names,
+            labels=label or None,
+            allow_overlap=allow_overlap,
             method=method,
             intensity=intensity,
             seed=seed,
@@ -96,10 +107,3 @@ def train(
         print_table(rows)
     for name in (each.name for each in structures if not each.has_shape):
         note(f"{name} has no stable shape or place in these scans, so it is learned by its appearance alone.")
-
-
-def _label(text: str) -> tuple[int, str]:
-    value, _, name = (part.strip() for part in text.partition("="))
-    if not value.isdecimal():
-        raise InputError(f"Expected a label value with an optional name, such as 5=liver, got {text!r}.")
-    return int(value), name or f"label {value}"

@@ -56,6 +56,21 @@ class Grid:
         affine = np.diag([*np.broadcast_to(sizes, len(shape)), 1, 1, 1, 1][:4])
         return cls(shape, LPS_TO_RAS @ affine if frame == "lps" else affine, placed=False)
 
+    @classmethod
+    def from_steps(
+        cls, shape: tuple[int, ...], steps: np.ndarray, origin: ArrayLike, to_ras: np.ndarray
+    ) -> Grid:
+        """A grid from each axis's step, one a row, in the frame that ``to_ras`` turns into RAS.
+
+        A slice with two steps is 1 mm thick, and missing coordinates are 0.
+        """
+        affine = np.diag([0.0, 0.0, 0.0, 1.0])
+        affine[: steps.shape[1], : len(steps)], affine[: np.size(origin), 3] = steps.T, origin
+        if len(steps) == 2:
+            normal = np.cross(affine[:3, 0], affine[:3, 1])
+            affine[:3, 2] = normal / (np.linalg.norm(normal) or 1)
+        return cls(shape, to_ras @ affine)
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -69,6 +84,13 @@ class Grid:
     def voxel_ml(self) -> float:
         """The volume of a voxel. A 2-D image is as thick as its file says, else 1 mm."""
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    @property
+    def tilt_degrees(self) -> float:
+        """How far the stack leans from the normal of its slices, as after a gantry tilt."""
+        first, second, third = self.affine[:3, :3].T
+        normal = np.cross(first, second)
+        return float(np.degrees(np.arctan2(np.linalg.norm(np.cross(normal, third)), abs(normal @ third))))
 
     @property
     def world_axes(self) -> tuple[int, ...]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -13,7 +15,8 @@ class Image:
     """A 2-D or 3-D array with its place in the patient.
 
     Give one of ``affine`` (indices to RAS mm), ``spacing`` (mm an axis) or ``grid``; with none, voxels are
-    1 mm. ``modality`` is the DICOM code, such as "CT", where the file has one.
+    1 mm. ``modality`` is the DICOM code, such as "CT", where the file has one. A mask's ``names`` say
+    what its label values stand for.
     """
 
     def __init__(
@@ -24,6 +27,7 @@ class Image:
         *,
         grid: Grid | None = None,
         modality: str | None = None,
+        names: Mapping[int, str] | None = None,
     ) -> None:
         self.array = np.asarray(array)
         if self.array.dtype.kind not in "biuf":
@@ -40,10 +44,11 @@ class Image:
                 f"Expected an array of the grid's shape {self.grid.shape}, got {self.array.shape}."
             )
         self.modality = modality
+        self.names = {int(value): str(name) for value, name in (names or {}).items()}
 
-    def with_array(self, array: ArrayLike) -> Image:
+    def with_array(self, array: ArrayLike, names: Mapping[int, str] | None = None) -> Image:
         """Other values, such as a mask, on the same grid."""
-        return Image(array, grid=self.grid)
+        return Image(array, grid=self.grid, names=names)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.array, dtype, copy=copy)

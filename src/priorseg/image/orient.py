@@ -44,5 +44,6 @@ def array_on(grid: Grid, image: Image | ArrayLike, name: str) -> np.ndarray:
         return image.array.reshape(grid.shape)
     raise InputError(
         f"The {name} lies on another grid: expected {grid}, got {image.grid}. "
-        "Check that the two belong together, or resample one onto the other."
+        "Check that the two belong together, "
+        "or place a mask on a scan with: priorseg convert MASK OUT --reference SCAN"
     )

@@ -1,5 +1,7 @@
 """``read`` and ``write``, which choose a format by the file's name."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -12,60 +14,130 @@ from priorseg.errors import InputError
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
+from priorseg.io.choices import Wanted, check_found, chosen, parse_choices
+from priorseg.io.options import Options
+from priorseg.io.segments import Segments
 
 # A format's module is imported on use: its library takes longer to load than a slice takes to segment.
-_WRITERS = {".nii": "nifti", ".nii.gz": "nifti", ".png": "picture", ".tif": "tiff", ".tiff": "tiff"}
-_READERS = _WRITERS | {".jpg": "picture", ".jpeg": "picture", ".dcm": "dicom"}
+_BOTH_WAYS = {
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".seg.nrrd", ".nrrd"), "nrrd"),
+    ".mha": "metaimage",
+    ".png": "picture",
+    **dict.fromkeys((".tif", ".tiff"), "tiff"),
+}
+WRITERS = _BOTH_WAYS | {".seg.dcm": "dicom.seg", ".rtstruct.dcm": "dicom.rtstruct", ".stl": "stl"}
+READERS = _BOTH_WAYS | {
+    ".nhdr": "nrrd",
+    ".mhd": "metaimage",
+    **dict.fromkeys((".jpg", ".jpeg"), "picture"),
+    **dict.fromkeys((".seg.dcm", ".rtstruct.dcm", ".dcm", ".zip"), "dicom.scan"),
+}
 
 
-def read(path: str | PathLike[str], *, spacing: ArrayLike | None = None) -> Image:
-    """Read a NIfTI, PNG, JPEG, TIFF or single DICOM file, indexed (column, row, slice).
+def read(
+    path: str | PathLike[str],
+    *,
+    spacing: ArrayLike | None = None,
+    series: str | int | None = None,
+    volume: int | None = None,
+    resample: bool = False,
+    reference: Image | None = None,
+    labels: Wanted | None = None,
+    allow_overlap: bool = False,
+) -> Image:
+    """Read a scan or a mask, indexed (column, row, slice).
 
-    ``spacing`` gives the voxel size in mm for a file that has none, and overrides one that it has.
+    Args:
+        path: A NIfTI, NRRD, MetaImage, TIFF, PNG, JPEG or DICOM file, or a folder or zip of DICOM files.
+        spacing: The voxel size in mm, for a file that has none. It overrides one that the file has.
+        series: Which DICOM series, by its number, its UID or part of its description.
+        volume: Which volume of a 4-D file, from 0.
+        resample: Interpolate DICOM slices that are unevenly spaced.
+        reference: Read a mask, and place it on this scan's grid. An RTSTRUCT needs one.
+        labels: Read a mask, and keep these structures: values, names, or "Liver,liver_ct=liver".
+        allow_overlap: Give voxels that lie in two structures to the smaller one, and do not refuse.
     """
-    path = Path(path)
-    if not path.is_file():
-        cause = "It is a folder. Name one file" if path.is_dir() else "There is no such file. Check the path"
-        raise InputError(f"Cannot read {path}. {cause}.")
-    # DICOM files go by any name.
-    module = import_module(f"priorseg.io.{_READERS.get(ending(path), 'dicom')}")
+    is_mask = reference is not None or labels is not None
+    found = load(Path(path), Options(spacing, series, volume, resample, is_mask))
+    if isinstance(found, Image) and not is_mask:
+        return found
+    with explained(Path(path)):
+        segments = Segments.of(found, exact=False) if isinstance(found, Image) else found
+        if labels is not None:
+            choices = parse_choices(labels)
+            check_found(choices, [segments.items], "It holds no")
+            segments = chosen(segments, choices)
+        return segments.flattened(None if reference is None else as_image(reference).grid, allow_overlap)
+
+
+def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Segments:
+    """What a file holds, as it holds it. ``files`` picks out one series among those of a folder."""
+    with explained(path):
+        if not path.exists():
+            raise InputError("There is no such file. Check the path.")
+        # DICOM files go by any name.
+        name = "dicom.scan" if path.is_dir() else READERS.get(ending(path), "dicom.scan")
+        module = import_module(f"priorseg.io.{name}")
+        found: Image | Segments = module.read_files(files, options) if files else module.read(path, options)
+    return (
+        _respaced(found, options.spacing)
+        if isinstance(found, Image) and options.spacing is not None
+        else found
+    )
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong with reading a file into an InputError that names it."""
     try:
-        image: Image = module.read(path)
+        yield
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from error
+    except FileNotFoundError as error:
+        raise InputError(f"Cannot read {path}. There is no such file. Check the path.") from error
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: permission denied. Check the file's access rights.") from error
+    except MemoryError:
+        raise
     except Exception as error:  # each library has its own family of errors for a broken file
         raise InputError(
             f"Cannot read {path}: it is damaged, cut short or stored in an unsupported way ({error}). "
             "Copy or export it again."
         ) from error
-    return image if spacing is None else _respaced(image, spacing)
 
 
 def write(path: str | PathLike[str], image: Image | ArrayLike) -> None:
-    """Write ``image`` as .nii, .nii.gz, .png or .tif. The file appears whole or not at all."""
+    """Write ``image`` in the format that the name ends with. The file appears whole or not at all.
+
+    The endings are .nii, .nii.gz, .nrrd, .mha, .png and .tif, and for masks also .seg.nrrd, .stl, .seg.dcm
+    and .rtstruct.dcm. The last two need a mask on the grid of a DICOM scan.
+    """
     path, image = Path(path), as_image(image)
     check_ending(path)
-    if image.array.dtype == bool:
-        image = image.with_array(image.array.view(np.uint8))
+    if image.array.dtype in (bool, np.float16):
+        plain = np.uint8 if image.array.dtype == bool else np.float32
+        image = image.with_array(image.array.astype(plain), image.names)
     with replacing(path) as file:
-        import_module(f"priorseg.io.{_WRITERS[ending(path)]}").write(file, image, path.name)
+        import_module(f"priorseg.io.{WRITERS[ending(path)]}").write(file, image, path.name)
 
 
 def check_ending(path: Path) -> None:
     """Refuse a name that ``write`` has no format for."""
-    if ending(path) not in _WRITERS:
-        raise InputError(f"Cannot tell which format to write {path} in. End it with {', '.join(_WRITERS)}.")
+    if ending(path) not in WRITERS:
+        raise InputError(f"Cannot tell which format to write {path} in. End it with {', '.join(WRITERS)}.")
 
 
 def ending(path: Path) -> str:
     """The ending that names the file's format, in lower case, or "" if it has none."""
-    return next((known for known in _READERS if path.name.lower().endswith(known)), "")
+    return max(
+        (known for known in READERS | WRITERS if path.name.lower().endswith(known)), key=len, default=""
+    )
 
 
 def _respaced(image: Image, spacing: ArrayLike) -> Image:
     grid = image.grid
     affine = grid.affine.copy()
     affine[:3, : grid.ndim] *= np.divide(Grid.from_spacing(grid.shape, spacing).spacing, grid.spacing)
-    return Image(image.array, grid=replace(grid, affine=affine, header=None), modality=image.modality)
+    grid = replace(grid, affine=affine, header=None)
+    return Image(image.array, grid=grid, modality=image.modality, names=image.names)

@@ -1,11 +1,14 @@
 """The largest image that priorseg opens."""
 
 import math
+from zipfile import ZipFile
 
 from priorseg.errors import InputError
 from priorseg.image.grid import by
 
 MAX_VOXELS = 2**30  # 512x512x4096, twice a whole-body CT in 1 mm slices
+_MAX_ARCHIVE_BYTES = 2 * MAX_VOXELS
+_MAX_ARCHIVE_FILES = 100_000
 
 
 def check_size(shape: tuple[int, ...]) -> None:
@@ -14,4 +17,16 @@ def check_size(shape: tuple[int, ...]) -> None:
         raise InputError(
             f"Its header claims {by(shape)} voxels, and the limit is {MAX_VOXELS:,}. "
             "If the file is sound, crop or downsample it first."
+        )
+
+
+def check_archive(archive: ZipFile) -> None:
+    """Refuse a zip from its directory. No member is ever unpacked past the size that it claims."""
+    members = archive.infolist()
+    size = sum(member.file_size for member in members)
+    if size > _MAX_ARCHIVE_BYTES or len(members) > _MAX_ARCHIVE_FILES:
+        raise InputError(
+            f"It unpacks to {size:,} bytes in {len(members):,} files, and the limits are "
+            f"{_MAX_ARCHIVE_BYTES:,} and {_MAX_ARCHIVE_FILES:,}. "
+            "If it is sound, unpack the series that you need."
         )

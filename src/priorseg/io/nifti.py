@@ -1,5 +1,7 @@
 """NIfTI-1 and NIfTI-2, plain or gzipped."""
 
+import math
+import re
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,9 +11,13 @@ import numpy as np
 from isal import igzip
 
 from priorseg.errors import InputError
-from priorseg.image.grid import Grid, by
+from priorseg.image.grid import Grid
 from priorseg.image.image import Image
+from priorseg.io.colour import grey
 from priorseg.io.limits import check_size
+from priorseg.io.names import NAMES_KEY, decode_names, encode_names
+from priorseg.io.options import Options
+from priorseg.io.voxels import read_voxels, write_voxels
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 # Only these fields pass from a scan to its mask. The others may hold text about the patient.
@@ -19,22 +25,32 @@ _GEOMETRY = (
     *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
 )
-_CHUNK_BYTES = 1 << 20
+_NAMES = re.compile(NAMES_KEY.encode() + rb"=(.*)\n")
+_MOST_HEADER_BYTES = 1 << 26
 
 
 class Forms(dict[str, Any]):
     """A header's qform and sform. Viewers differ on which to believe, so a mask repeats both."""
 
 
-def read(path: Path) -> Image:
+def read(path: Path, options: Options) -> Image:
     with igzip.open(path) if _is_gzipped(path.name) else path.open("rb") as file:
         header = _read_header(file)
-        shape = header.get_data_shape()
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
         check_size(shape)
-        if max(shape[3:], default=1) > 1:
-            raise InputError(f"It holds several volumes ({by(shape)}). Save the one you need as a 3-D file.")
-        file.seek(max(header.get_data_offset(), header.single_vox_offset))
-        array = _read_voxels(file, shape[:3], header.get_data_dtype())
+        start, volumes = max(header.get_data_offset(), header.single_vox_offset), math.prod(shape[3:])
+        if start > _MOST_HEADER_BYTES:
+            raise ValueError("the header claims to be longer than any real one")
+        file.seek(header.single_vox_offset)
+        names = _NAMES.search(file.read(start - header.single_vox_offset))
+        size = math.prod(shape[:3]) * dtype.itemsize
+        file.seek(start + options.volume_among(volumes) * size)
+        array = read_voxels(file, shape[:3], dtype)
+        if volumes > 1:
+            file.seek(start + volumes * size - dtype.itemsize)
+            read_voxels(file, (1,), dtype)
+    if array.dtype.names:
+        array = grey(np.stack([array[band] for band in "RGB"], axis=-1))
     slope, intercept = header.get_slope_inter()
     if slope is not None and (slope, intercept) != (1, 0):
         array = array * np.float32(slope) + np.float32(intercept)
@@ -44,16 +60,17 @@ def read(path: Path) -> Image:
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / np.linalg.norm(normal)
     forms = Forms({name: header[name].copy() for name in _GEOMETRY})
-    return Image(
-        array, grid=Grid(array.shape, affine, bool(forms["qform_code"] or forms["sform_code"]), forms)
-    )
+    grid = Grid(array.shape, affine, bool(forms["qform_code"] or forms["sform_code"]), forms)
+    return Image(array, grid=grid, names=decode_names(names[1].decode() if names else None))
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
-    grid, header = image.grid, nib.Nifti1Header()
+    grid, header = image.grid, nib.Nifti1Header(endianness="<")
     header.set_data_shape(grid.shape)
     header.set_data_dtype(image.array.dtype)
-    header.set_data_offset(header.single_vox_offset)
+    if image.names:
+        text = f"{NAMES_KEY}={encode_names(image.names)}\n"
+        header.extensions.append(nib.nifti1.Nifti1Extension("comment", text.encode()))
     if isinstance(grid.header, Forms):
         for field, value in grid.header.items():
             header[field] = value
@@ -68,8 +85,7 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         stream = igzip.IGzipFile("", "wb", 1, file, mtime=0)
     with stream as target:
         header.write_to(target)
-        for plane in image.array.T:
-            target.write(plane.tobytes())
+        write_voxels(target, image.array)
 
 
 def _is_gzipped(name: str) -> bool:
@@ -82,14 +98,3 @@ def _read_header(file: BinaryIO) -> Any:
         if kind.may_contain_header(start):
             return kind(start[: kind.sizeof_hdr])
     raise InputError("It has no NIfTI header. Check that the name's ending matches the file's format.")
-
-
-def _read_voxels(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    array = np.empty(shape[::-1], dtype)
-    buffer = array.reshape(-1).view(np.uint8)
-    for start in range(0, len(buffer), _CHUNK_BYTES):
-        chunk = buffer[start : start + _CHUNK_BYTES]
-        if file.readinto(chunk) < len(chunk):  # type: ignore[attr-defined]
-            raise EOFError("the voxels end early")
-    file.read(1)  # reaching the end makes gzip verify its checksum
-    return array.T.astype(dtype.newbyteorder("="), copy=False)

@@ -1,4 +1,4 @@
-"""Pairing scans with their labels by name, in the layouts that people use."""
+"""Pairing scans with their labels by name or by series, in the layouts that people use."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from priorseg.errors import InputError
-from priorseg.io.files import ending
+from priorseg.io.catalogue import Entry, catalogue
 
 _CHANNEL = re.compile(r"(.+)_\d{4}")  # nnU-Net's case_0000
 _SUBJECT = re.compile(r"(?<![a-z0-9])sub-[a-z0-9]+")
@@ -23,45 +23,65 @@ _BIDS_LABEL_ENTITY = re.compile(r"_(label|desc|seg|space)-[a-z0-9]+")
 class Pair(NamedTuple):
     name: str
     subject: str
-    channels: list[Path]
-    labels: Path
+    channels: list[Entry]
+    labels: Entry
 
 
-def pair_files(images: Path, labels: Path) -> tuple[list[Pair], list[Path]]:
+def pair_files(images: Path, labels: Path, series: str | int | None = None) -> tuple[list[Pair], list[Entry]]:
     """The pairs under two folders, and the scans that have no labels.
 
-    Raises one InputError that names every label file with no scan, or with a choice of them.
+    A SEG or an RTSTRUCT goes with the series that it refers to, and other masks go by name. Raises one
+    InputError that names every label file with no scan, or with a choice of them.
     """
-    label_files = _files(labels, images)
-    scan_files = [path for path in _files(images, labels) if images != labels or not _is_label_name(path)]
-    if images == labels:
-        label_files = [path for path in label_files if _is_label_name(path)]
+    scans, masks = _scans_and_masks(images, labels)
+    scans = [each for each in scans if series is None or not each.stack or each.stack.answers_to(series)]
+    # The slices of a series may also have a mask each.
+    slices = [Entry.of(path, images) for each in scans if len(each.files) > 1 for path in each.files]
     # From the strictest reading of a name to the loosest; the first that finds a scan decides.
     readings = _exact, _without_channel, _without_role, _bids_entities
-    indexes: list[dict[str, list[Path]]] = [defaultdict(list) for _ in readings]
-    for path in scan_files:
+    indexes: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in readings]
+    for scan in [*scans, *(each for each in slices if all(each.name != scan.name for scan in scans))]:
         for reading, index in zip(readings, indexes, strict=True):
-            index[reading(_name(path, images))].append(path)
+            index[reading(_name(scan))].append(scan)
 
-    pairs, faults, used = [], [], {}  # type: list[Pair], list[str], dict[Path, Path]
-    for path in label_files:
-        name = _name(path, labels)
+    pairs, faults, used = [], [], {}  # type: list[Pair], list[str], dict[str, Entry]
+    for mask in masks:
+        name = _name(mask)
         keys = name, name, _without_role(name), _bids_entities(name)
-        found = next((index[key] for index, key in zip(indexes, keys, strict=True) if key in index), [])
+        named = next((index[key] for index, key in zip(indexes, keys, strict=True) if key in index), [])
+        outlined = [each for each in scans if each.stack and each.stack.uid in (mask.outlines or ())]
+        outlined = [each for each in outlined if len(each.files) > 1] or outlined
+        found = [each for each in outlined if each in named] or outlined or named
         if not found:
-            faults.append(f"{path}: no scan in {images} has a matching name.")
-        elif len({_name(each, images) for each in found}) < len(found):
-            faults.append(f"{path}: {' and '.join(map(str, found))} all match. Keep one.")
-        elif used.setdefault(found[0], path) != path:
+            cause = "is the series that it refers to, or has" if mask.outlines else "has"
+            faults.append(f"{mask.path}: no scan in {images} {cause} a matching name.")
+        elif len(found) > (1 if outlined else len(set(map(_name, found)))):
             faults.append(
-                f"{path}: {used[found[0]]} labels the same scan. Keep one file with all the labels."
+                f"{mask.path}: {' and '.join(str(each.path) for each in found)} all match. Keep one."
             )
+        elif used.setdefault(found[0].name, mask) is not mask:
+            other = used[found[0].name].path
+            faults.append(f"{mask.path}: {other} labels the same scan. Keep one file with all the labels.")
         else:
-            used |= dict.fromkeys(found, path)
-            pairs.append(Pair(str(path.relative_to(labels)), _subject(name), found, path))
+            used |= {each.name: mask for each in found}
+            subject = _subject(_name(found[0]) if outlined else name)
+            pairs.append(Pair(str(mask.path.relative_to(labels)), subject, found, mask))
     if faults or not pairs:
         raise InputError("\n".join([f"Cannot pair the labels in {labels} with scans.", *faults]))
-    return pairs, [path for path in scan_files if path not in used]
+    taken = {path for pair in pairs for each in pair.channels for path in each.paths}
+    return pairs, [each for each in scans if taken.isdisjoint(each.paths)]
+
+
+def _scans_and_masks(images: Path, labels: Path) -> tuple[list[Entry], list[Entry]]:
+    scans = catalogue(images, [labels])
+    if images.resolve() == labels.resolve():
+        masks = [each for each in scans if each.outlines is not None or _is_label_name(each)]
+        scans = [each for each in scans if not _is_label_name(each)]
+    else:
+        masks = catalogue(labels, [images])
+    if any(each.outlines is not None for each in masks):  # an export, whose series are scans
+        masks = [each for each in masks if not each.stack]
+    return [each for each in scans if each.outlines is None], masks
 
 
 def label_names(images: Path) -> dict[int, str]:
@@ -78,30 +98,16 @@ def label_names(images: Path) -> dict[int, str]:
         ) from error
 
 
-def _files(folder: Path, other: Path) -> list[Path]:
-    """The images under ``folder``, less hidden ones and those of an ``other`` folder within it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Check the path.")
-    nested = other.resolve() if folder.resolve() in other.resolve().parents else None
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if ending(path)
-        and not any(part.startswith(".") or part == "derivatives" for part in path.relative_to(folder).parts)
-        and nested not in path.parent.resolve().joinpath(path.name).parents
-    ]
+def _name(entry: Entry) -> str:
+    """BIDS names say everything without their folders."""
+    name = entry.name.casefold()
+    return last if _SUBJECT.match(last := name.rpartition("/")[2]) else name
 
 
-def _name(path: Path, folder: Path) -> str:
-    """A file's path within its folder, less the ending. BIDS names say everything without their folders."""
-    name = path.relative_to(folder).as_posix()[: -len(ending(path))].casefold()
-    return name.rpartition("/")[2] if _SUBJECT.match(path.name.casefold()) else name
-
-
-def _is_label_name(path: Path) -> bool:
+def _is_label_name(entry: Entry) -> bool:
     return any(
         word.startswith(("seg", "dseg", "label", "mask", "gt", "truth"))
-        for word in _ROLE.findall(path.name.casefold())
+        for word in _ROLE.findall(entry.path.name.casefold())
     )
 
 

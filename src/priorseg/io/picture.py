@@ -6,22 +6,35 @@ from typing import BinaryIO
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+import PIL.PngImagePlugin
 
 from priorseg.errors import InputError
 from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
-from priorseg.io.colour import grey
+from priorseg.io.colour import MOST_COLOURS, coloured_labels, grey
+from priorseg.io.names import NAMES_KEY, decode_names, encode_names
+from priorseg.io.options import Options
 
 
-def read(path: Path) -> Image:
+def read(path: Path, options: Options) -> Image:
     with PIL.Image.open(path, formats=("PNG", "JPEG")) as stored:
-        picture = PIL.ImageOps.exif_transpose(stored)
-        if picture.mode not in ("1", "L", "I", "I;16"):
-            array = grey(np.asarray(picture.convert("RGB")))
-        else:
-            array = np.array(picture, np.uint8 if picture.mode == "1" else None)
+        stored.verify()  # decoding alone checks no checksum
+    with PIL.Image.open(path) as stored:
+        picture, names = PIL.ImageOps.exif_transpose(stored), decode_names(stored.info.get(NAMES_KEY))
+    if picture.mode in ("1", "L", "I", "I;16") or (picture.mode == "P" and _indexes_labels(picture, options)):
+        array = np.array(picture, np.uint8 if picture.mode == "1" else None)
+    elif options.as_labels:
+        array, names = coloured_labels(np.asarray(picture.convert("RGBA")))
+    else:
+        array = grey(np.asarray(picture.convert("RGB")))
     # Dots per inch describe a print, not a patient, so a picture has no spacing.
-    return Image(array.T, grid=Grid.from_spacing(array.T.shape, frame="lps"))
+    return Image(array.T, grid=Grid.from_spacing(array.T.shape, frame="lps"), names=names)
+
+
+def _indexes_labels(picture: PIL.Image.Image, options: Options) -> bool:
+    """Whether a palette's indices are labels, and not a way to store shades."""
+    colours = picture.convert("RGB").getcolors(MOST_COLOURS) or []
+    return options.as_labels or any(len(set(np.ravel(colour))) > 1 for _, colour in colours)
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
@@ -35,4 +48,7 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         raise InputError(
             "A PNG file holds whole numbers from 0 to 65535, and this image has others. Use .nii.gz."
         )
-    PIL.Image.fromarray(stored.T).save(file, "PNG")
+    texts = PIL.PngImagePlugin.PngInfo()
+    if image.names:
+        texts.add_text(NAMES_KEY, encode_names(image.names))
+    PIL.Image.fromarray(stored.T).save(file, "PNG", pnginfo=texts)

@@ -6,16 +6,17 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
-from priorseg.errors import InputError
-from priorseg.image.grid import Grid, by
+from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.colour import grey
+from priorseg.io.colour import coloured_labels, grey
 from priorseg.io.limits import check_size
+from priorseg.io.names import NAMES_KEY, decode_names, encode_names
+from priorseg.io.options import Options
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3, "nm": 1e-6}
 
 
-def read(path: Path) -> Image:
+def read(path: Path, options: Options) -> Image:
     with tifffile.TiffFile(path) as file:
         series = file.series[0]
         check_size(series.shape)
@@ -25,14 +26,19 @@ def read(path: Path) -> Image:
         array = np.stack([other.asarray() for other in file.series]) if pages else series.asarray()
         if array.size < (file.imagej_metadata or {}).get("images", 0) * file.pages.first.size:
             raise EOFError("the stack ends early")
-        if "S" in series.axes:
-            samples = np.moveaxis(array, series.axes.index("S") - series.ndim, -1)
-            array = grey(samples) if samples.shape[-1] >= 3 else samples[..., 0]
-        if array.ndim > 3:
-            raise InputError(
-                f"It holds several volumes ({by(array.T.shape)}). Save the one you need on its own."
-            )
-        return Image(array.T, grid=Grid.from_spacing(array.T.shape, _spacing(file)[: array.ndim], "lps"))
+        names, axes = decode_names((file.imagej_metadata or {}).get(NAMES_KEY)), "Z" * pages + series.axes
+        if "S" in axes:
+            samples, axes = np.moveaxis(array, axes.index("S"), -1), axes.replace("S", "")
+            if samples.shape[-1] >= 3 and options.as_labels:
+                array, names = coloured_labels(samples)
+            else:
+                array = grey(samples) if samples.shape[-1] >= 3 else samples[..., 0]
+        # Times and channels count volumes. Unnamed axes are slices, from the innermost out.
+        slices = max((axis for axis, name in enumerate(axes[:-2]) if name not in "TC"), default=None)
+        others = [array.ndim - 1 - axis for axis in range(array.ndim - 2) if axis != slices]
+        array = options.volume_of(array.T, others[::-1])
+        grid = Grid.from_spacing(array.shape, _spacing(file)[: array.ndim], "lps")
+        return Image(array, grid=grid, names=names)
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
@@ -40,6 +46,8 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
     description = tifffile.imagej_description(
         image.array.T.shape, "ZYX"[-image.grid.ndim :], unit="mm", spacing=gap
     )
+    if image.names:
+        description += f"{NAMES_KEY}={encode_names(image.names)}\n"
     tifffile.imwrite(
         file,
         image.array.T,

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import ArrayLike
+from typing import Any, NamedTuple
 
 from priorseg.errors import InputError
-from priorseg.image.image import Image, as_image
-from priorseg.image.labels import as_labels
-from priorseg.image.orient import array_on
-from priorseg.io.files import read
+from priorseg.image.image import Image
+from priorseg.image.shear import straightened
+from priorseg.io.choices import Choice, Wanted, check_found, chosen, every_structure, parse_choices
+from priorseg.io.options import Options
+from priorseg.io.segments import Segment
+from priorseg.io.sources import Source, channels, segments_of
+from priorseg.parallel import map_threads
 
-Source = Image | ArrayLike | str | PathLike[str]
+MOST_STRUCTURES = 64
+
+
+class Loaded(NamedTuple):
+    """Channels and labels on one grid. Unless ``complete``, a structure with no label may yet be there."""
+
+    images: list[Image]
+    labels: Image
+    complete: bool
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,9 @@ class Case:
     subject: str
     scan: Source | Sequence[Source]
     labels: Source
-    spacing: ArrayLike | None = None
+    options: Options = field(default_factory=Options)
+    choices: Sequence[Choice] = ()
+    allow_overlap: bool = False
 
     @classmethod
     def of(cls, pair: Any, number: int) -> Case:
@@ -41,30 +52,36 @@ class Case:
         name = Path(pair[1]).name if isinstance(pair[1], str | PathLike) else f"case {number}"
         return cls(name, str(number), *pair)
 
-    def load(self) -> tuple[list[Image], Image]:
-        """The channels, and the labels as whole numbers on the first channel's grid."""
-        images = channels(self.scan, self.spacing)
-        labels = array_on(images[0].grid, _opened(self.labels, self.spacing), "label image")
-        return images, images[0].with_array(as_labels(labels, "label image"))
+    def load(self) -> Loaded:
+        images, segments = channels(self.scan, self.options), segments_of(self.labels, self.options)
+        if len(chosen(segments, self.choices).items) > MOST_STRUCTURES:
+            raise InputError(
+                f"It holds more than {MOST_STRUCTURES} labels. Check that it is no scan, or name the labels."
+            )
+        labels = chosen(segments, self.choices).flattened(images[0].grid, self.allow_overlap)
+        return Loaded(list(map(straightened, images)), straightened(labels, 0), not segments.selective)
 
 
-def channels(scan: Any, spacing: ArrayLike | None = None) -> list[Image]:
-    """A scan's channels: a list of images, arrays or paths is several, and anything else is one."""
-    several = isinstance(scan, list | tuple) and len(scan) > 0 and not isinstance(scan[0], list | tuple)
-    return [_opened(source, spacing) for source in (scan if several else [scan])]
+def gather(
+    pairs: Iterable[Any], wanted: Wanted | None, allow_overlap: bool
+) -> tuple[list[Case], dict[int, str] | None]:
+    """The cases, agreed on one value for each structure, and the names of those that were asked for."""
+    cases = [Case.of(pair, number) for number, pair in enumerate(pairs, 1)]
 
-
-def names_of(labels: Mapping[int, str] | Iterable[int] | None) -> dict[int, str] | None:
-    """The wanted labels with their names."""
-    if labels is None:
+    def listed(case: Case) -> list[Segment] | None:
+        with suppress(InputError):  # the survey names every faulty case at once
+            return [
+                each._replace(draw=lambda _: None) for each in segments_of(case.labels, case.options).items
+            ]
         return None
-    names = dict(labels) if isinstance(labels, Mapping) else {label: f"label {label}" for label in labels}
-    if not names or not all(
-        isinstance(label, Real) and float(label) % 1 == 0 < float(label) for label in names
-    ):
-        raise InputError(f"Expected labels to be whole numbers above 0, got {list(names)}.")
-    return {int(label): str(name) for label, name in names.items()}
 
-
-def _opened(source: Any, spacing: ArrayLike | None) -> Image:
-    return read(source, spacing=spacing) if isinstance(source, str | PathLike) else as_image(source)
+    choices = None if wanted is None else parse_choices(wanted)
+    files = [each for each in map_threads(listed, cases) if each is not None]
+    if choices and cases and len(files) == len(cases):
+        check_found(choices, files, "No training case holds")
+    found = every_structure(files)
+    names = {each.value: each.name for each in found}
+    # A structure that is chosen by value alone keeps the name that the files give it.
+    choices = choices and [each._replace(name=each.name or names.get(each.value, "")) for each in choices]
+    cases = [replace(case, choices=choices or found, allow_overlap=allow_overlap) for case in cases]
+    return cases, {each.value: str(each) for each in choices} if choices else None

@@ -16,7 +16,7 @@ _CLOSE_UP_RADII = 1.1  # how much of the scan is kept around a structure
 
 def extract(case: Case, survey: Survey) -> tuple[Overview, list[CloseUp | None]]:
     """The overview, and a close-up of each structure that the case holds."""
-    images, labelled = case.load()
+    images, labelled, complete = case.load()
     scan, (labels, native) = survey.convention.scan(images), survey.convention.turned(labelled)
     boxes = dict(label_boxes(labels, [profile.label for profile in survey.profiles]))
 
@@ -38,6 +38,9 @@ def extract(case: Case, survey: Survey) -> tuple[Overview, list[CloseUp | None]]
 
     coarse = native.respaced(survey.coarse.spacing)
     overview = Overview(
-        scan.on(coarse), np.array([share(each.label, coarse) for each in survey.profiles]), coarse
+        scan.on(coarse),
+        np.array([share(each.label, coarse) for each in survey.profiles]),
+        coarse,
+        [complete or each.label in boxes for each in survey.profiles],
     )
     return overview, [close_up(each) if each.label in boxes else None for each in survey.profiles]

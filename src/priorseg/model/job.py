@@ -8,6 +8,8 @@ from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.image import Image
 from priorseg.image.labels import label_boxes
+from priorseg.image.shear import Straightener, straightened
+from priorseg.io.names import given
 from priorseg.levelset.solver import Stop
 from priorseg.model.model import Model
 from priorseg.model.refine import settle
@@ -21,8 +23,9 @@ def segment_learned(
     only: Sequence[int | str] | None, seed: int, progress: Progress,
 ) -> Segmentation:  # fmt: skip
     first, convention = images[0], model.convention
-    scan, wanted = convention.scan(images), _wanted(model, only)
-    to_mm = convention.to_mm(first.grid)
+    straight = [straightened(image) for image in images]
+    scan, wanted = convention.scan(straight), _wanted(model, only)
+    to_mm = convention.to_mm(straight[0].grid, first.grid)
     linear, shift = to_mm[:-1, :-1].T, to_mm[:-1, -1]
     blocks = [np.sort(np.subtract(box, 0.5) @ linear + shift, axis=0) for box in boxes]
     steering = Steering([(low, high) for low, high in blocks], list(points @ linear + shift), wanted)
@@ -30,21 +33,25 @@ def segment_learned(
     made = [claim for claim in claims if claim]
     settle(made)
 
-    mask = first.with_array(np.zeros_like(first.array, np.min_scalar_type(max(model.labels))))
+    mask = straight[0].with_array(np.zeros_like(straight[0].array, np.min_scalar_type(max(model.labels))))
     turned, _ = convention.turned(mask)  # a view: writing to it fills the mask on the scan's own grid
     for structure, claim in zip(model.structures, claims, strict=True):
         if claim:
             turned[claim.box.slices][claim.mask] = structure.label
-    if boxes:
-        allowed = np.zeros_like(mask.array, bool)
-        for box in boxes:
-            allowed[box.slices] = True
-        mask.array *= allowed
     ignored = 0
     for channel in scan.channels:
         if channel.dtype.kind == "f" and not (known := np.isfinite(channel)).all():
             turned *= known
             ignored += known.size - int(np.count_nonzero(known))
+    names = {model.structures[number].label: given(model.structures[number].name) for number in wanted}
+    mask = first.with_array(
+        Straightener(first.grid).back(mask.array), {key: name for key, name in names.items() if name}
+    )
+    if boxes:
+        allowed = np.zeros_like(mask.array, bool)
+        for box in boxes:
+            allowed[box.slices] = True
+        mask.array *= allowed
 
     structures, found = [], dict(label_boxes(mask.array, model.labels))
     for learned in (model.structures[number] for number in wanted):

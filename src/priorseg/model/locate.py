@@ -27,11 +27,15 @@ _NEGLIGIBLE = 0.004  # the second pass skips voxels with a smaller chance around
 
 @dataclass(frozen=True)
 class Overview:
-    """A whole training scan on the coarse lattice, with each structure's share of each voxel."""
+    """A whole training scan on the coarse lattice, with each structure's share of each voxel.
+
+    ``known`` is False for a structure that nobody outlined in this scan, though it may be there.
+    """
 
     values: np.ndarray
     shares: np.ndarray
     lattice: Lattice
+    known: Sequence[bool]
 
 
 def locate(passes: Sequence[Classifier], values: np.ndarray, lattice: Lattice) -> np.ndarray:
@@ -76,7 +80,10 @@ def _learn_pass(
     drawn = map_threads(lambda job: draw(*job), zip(cycle(overviews), random.spawn(variants)))
 
     def learn(job: tuple[int, np.random.Generator]) -> Trees:
-        parts = zip(*(variant[job[0]] for variant in drawn), strict=True)
+        taught = (
+            variant[job[0]] for variant, overview in zip(drawn, cycle(overviews)) if overview.known[job[0]]
+        )
+        parts = zip(*taught, strict=True)
         samples, truth = (np.concatenate(part, axis=-1) for part in parts)
         return boost(samples, truth, trees, job[1], depth=5)
 

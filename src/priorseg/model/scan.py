@@ -87,12 +87,12 @@ class Convention:
             )
         return array, Lattice(array.shape, np.zeros(self.ndim), spacing)
 
-    def to_mm(self, grid: Grid) -> np.ndarray:
-        """The homogeneous matrix from the indices of ``grid`` to the millimetres of its turned lattice."""
+    def to_mm(self, grid: Grid, source: Grid) -> np.ndarray:
+        """The homogeneous matrix from indices of ``source`` to millimetres of ``grid``, once turned."""
         # Only the geometry is turned here: the voxels are one broadcast zero.
         image = Image(np.broadcast_to(np.uint8(0), grid.shape), grid=grid)
         turned = turned_like(image, Grid((1, 1, 1), self.axes)).grid if grid.placed else grid
-        to_index = (np.linalg.inv(turned.affine) @ grid.affine)[
+        to_index = (np.linalg.inv(turned.affine) @ source.affine)[
             [*np.flatnonzero(np.array(turned.shape) > 1), 3]
         ]
         return np.asarray(self.turned(image)[1].to_mm @ to_index[:, [*range(grid.ndim), 3]])

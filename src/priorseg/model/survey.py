@@ -18,7 +18,6 @@ from priorseg.model.scan import Convention
 from priorseg.progress import Progress, Step
 from priorseg.shape.overlap import Target
 
-MOST_STRUCTURES = 64
 # Voxels in a whole scan for locating, and in one structure for the rough and the fine decision.
 _COARSE_VOXELS = {2: (10_000, 80_000), 3: (110_000, 500_000)}
 _ROUGH_VOXELS = {2: 2_500, 3: 14_000}
@@ -101,16 +100,15 @@ def survey(
     found = sorted({label for look in looks for label in look.sightings})
     if missing := sorted(set(names or ()) - set(found)):
         raise InputError(
-            f"No training case holds label {', '.join(map(str, missing))}. Check the label values."
+            f"No training case holds any voxel of {', '.join((names or {})[label] for label in missing)}. "
+            "Leave it out."
         )
     if not found:
         raise InputError("Every label image is empty. Label the structure in at least one scan.")
     spacing = np.median([look.lattice.spacing for look in looks], axis=0)
     extent_mm = np.median([look.lattice.high for look in looks], axis=0)
-    profiles = tuple(
-        _profile(label, (names or {}).get(label, f"label {label}"), looks, spacing, extent_mm)
-        for label in found
-    )
+    called = {choice.value: str(choice) for choice in cases[0].choices}
+    profiles = tuple(_profile(label, called[label], looks, spacing, extent_mm) for label in found)
     usual, most = (
         (extent_mm.prod() / voxels) ** (1 / len(spacing)) for voxels in _COARSE_VOXELS[len(spacing)]
     )
@@ -123,7 +121,7 @@ def survey(
 def _look(
     case: Case, convention: Convention | None, names: Mapping[int, str] | None
 ) -> tuple[Convention, _Look]:
-    images, labelled = case.load()
+    images, labelled, _ = case.load()
     if convention is None:
         axes = images[0].grid.affine.copy()
         axes[:3, 3] = 0
@@ -133,10 +131,6 @@ def _look(
     scan, (labels, lattice) = convention.scan(images), convention.turned(labelled)
     sightings: dict[int, _Sighting] = {}
     for label, box in label_boxes(labels, names):
-        if len(sightings) == MOST_STRUCTURES:
-            raise InputError(
-                f"It holds more than {MOST_STRUCTURES} labels. Check that it is no scan, or name the labels."
-            )
         mask = labels[box.slices] == label
         sizes = np.bincount(ndimage.label(mask, np.ones((3,) * mask.ndim))[0][mask])
         inside = [np.nan_to_num(sample(channel[box.slices][mask])) for channel in scan.channels]

@@ -44,7 +44,7 @@ def cross_validate(
             else None
         )
         for case in (case for case in cases if case.subject in held_out):
-            images, truth = case.load()
+            images, truth, complete = case.load()
             no_points = np.empty((0, truth.grid.ndim))
             found = (
                 segment_learned(images, model, [], no_points, None, seed, silent).mask.array
@@ -52,6 +52,6 @@ def cross_validate(
                 else np.zeros(1)
             )
             for label, row in scores.items():
-                if (found == label).any() or (truth.array == label).any():
+                if (complete and (found == label).any()) or (truth.array == label).any():
                     row.append(dice(found == label, truth.array == label))
     return scores

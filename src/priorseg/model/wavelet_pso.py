@@ -83,7 +83,7 @@ class WaveletPso:
         scans, masks = [], [[] for _ in survey.profiles]  # type: list[np.ndarray], list[list[Target]]
         for number, case in enumerate(cases):
             progress(Step("reading the cases", 0.3 * number / len(cases)))
-            images, labelled = case.load()
+            images, labelled, _ = case.load()
             labels, native = survey.convention.turned(labelled)
             lattice = native.respaced(spacing)
             scans.append(survey.convention.scan(images).on(lattice))

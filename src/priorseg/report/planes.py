@@ -8,6 +8,7 @@ from priorseg.image.box import Box
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.image.orient import turned_like
+from priorseg.image.shear import straightened
 
 # With axes toward the left, back and feet, every plane shows radiologically with its first axis across.
 _DISPLAY = Grid((1, 1, 1), np.diag([-1.0, -1.0, -1.0, 1.0]))
@@ -30,7 +31,10 @@ def planes(scan: Image, mask: Image) -> list[Plane]:
     if scan.grid.ndim == 2 and not scan.grid.placed:
         width, height = np.multiply(scan.grid.shape, scan.grid.spacing)
         return [Plane("", "", scan.array.T, mask.array.T, (width, height))]
-    shown, labels = turned_like(scan, _DISPLAY), turned_like(mask, _DISPLAY).array
+    shown, labels = (
+        turned_like(straightened(scan), _DISPLAY),
+        turned_like(straightened(mask, 0), _DISPLAY).array,
+    )
     shape, focus = shown.grid.shape, _focus(labels)
     extent_mm = np.multiply(shape, shown.grid.spacing)
     found = []

@@ -10,13 +10,12 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
+from priorseg.image.colours import colour
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
 from priorseg.report.planes import Plane, planes
 from priorseg.segmentation import Segmentation, Structure
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, brightest on grey first.
-COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
 _PANEL_INCHES = {1: 8.0, 3: 5.0}
 _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
 
@@ -34,11 +33,11 @@ def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmenta
     figure = Figure((width, height + legend), facecolor="black")
     layout = {"left": 0, "right": 1, "top": 1, "bottom": legend / (height + legend), "wspace": 0.01}
     panels = figure.subplots(1, len(views), squeeze=False, width_ratios=widths, gridspec_kw=layout)[0]
-    colours = {each.label: COLOURS[n % len(COLOURS)] for n, each in enumerate(result.structures)}
+    colours = {each.label: colour(n) for n, each in enumerate(result.structures)}
     window = _window(views)
     for panel, view in zip(panels, views, strict=True):
         _draw(panel, view, window, colours)
-    handles = [Line2D([], [], color=colour) for colour in colours.values()]
+    handles = [Line2D([], [], color=each) for each in colours.values()]
     captions = [_caption(structure, scan.grid.ndim) for structure in result.structures]
     key = figure.legend(
         handles, captions, loc="lower center", ncols=columns, frameon=False, labelcolor="white"
@@ -74,9 +73,9 @@ def _draw(panel: Axes, view: Plane, window: tuple[float, float], colours: dict[i
     panel.imshow(view.values, "gray", vmin=window[0], vmax=window[1], extent=(0, width, height, 0))
     # A border of background closes outlines that reach the edge.
     across, down = (np.arange(-0.5, n + 1) * size / n for n, size in ((columns, width), (rows, height)))
-    for label, colour in colours.items():
+    for label, shade in colours.items():
         if (structure := view.labels == label).any():
-            panel.contour(across, down, np.pad(structure, 1), [0.5], colors=colour, linewidths=1.2)
+            panel.contour(across, down, np.pad(structure, 1), [0.5], colors=shade, linewidths=1.2)
     places = (0.02, 0.5), (0.5, 0.96), (0.1, 0.03)
     for text, place in zip((*view.sides, view.name), places, strict=False):
         panel.text(*place, text, color="white", ha="center", va="center", transform=panel.transAxes)

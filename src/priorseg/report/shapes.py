@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from priorseg.errors import InputError
+from priorseg.image.colours import colour
 from priorseg.image.image import Image
 from priorseg.model.model import Model
 from priorseg.report.planes import planes
-from priorseg.report.preview import COLOURS, save_png
+from priorseg.report.preview import save_png
 
 _MODES = 3
 _SIGMAS = 2
@@ -42,8 +43,8 @@ def draw_shapes(path: Path, model: Model) -> None:
             for panel, (middle, *ends) in zip(row[mode * views :], zip(*variants, strict=True), strict=False):
                 extent = 0, middle.size_mm[0], 0, middle.size_mm[1]
                 panel.contourf(middle.values, [-np.inf, 0], colors="lightgrey", extent=extent, origin="upper")
-                for end, colour in zip(ends, COLOURS, strict=False):
-                    panel.contour(end.values, [0], colors=colour, extent=extent, origin="upper")
+                for number, end in enumerate(ends):
+                    panel.contour(end.values, [0], colors=colour(number), extent=extent, origin="upper")
                 panel.set_title(
                     f"mode {mode + 1}, {middle.name}" if mode < len(shape.modes) else middle.name, size=9
                 )

@@ -1,0 +1,63 @@
+"""``priorseg convert``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from priorseg.cli.options import (
+    AllowOverlap,
+    Label,
+    Resample,
+    Series,
+    Spacing,
+    Volume,
+    check_outputs,
+    reading,
+)
+
+
+def convert(
+    source: Annotated[
+        Path, Argument(metavar="IN", help="A scan or a mask, in any format that priorseg reads.")
+    ],
+    output: Annotated[
+        Path, Argument(metavar="OUT", help="The file to write. Its ending chooses the format.")
+    ],
+    reference: Annotated[
+        Path | None, Option(metavar="SCAN", help="Place the mask on this scan's grid. DICOM output needs it.")
+    ] = None,
+    label: Label = None,
+    allow_overlap: AllowOverlap = False,
+    spacing: Spacing = None,
+    series: Series = None,
+    volume: Volume = None,
+    resample: Resample = False,
+) -> None:
+    """Convert a scan or a mask to another format, and place a mask on its scan's grid.
+
+    OUT may end with .nii, .nii.gz, .nrrd, .seg.nrrd, .mha, .png, .tif, .seg.dcm, .rtstruct.dcm or .stl.
+
+    \b
+    priorseg convert dicom_folder/ scan.nii.gz --series 3
+    priorseg convert organs.nii.gz organs.seg.dcm --reference dicom_folder/
+    priorseg convert RS.dcm liver.nii.gz --reference dicom_folder/ --label Liver
+    """
+    import priorseg as ps
+    from priorseg.io.files import check_ending
+    from priorseg.io.sources import channels
+
+    check_ending(output)
+    check_outputs([output], [source, reference])
+    options = reading(spacing, series, volume, resample)
+    image = ps.read(
+        source,
+        spacing=options.spacing,
+        series=None if reference else series,
+        volume=volume,
+        resample=resample,
+        reference=channels(reference, options)[0] if reference else None,
+        labels=label or None,
+        allow_overlap=allow_overlap,
+    )
+    ps.write(output, image)

@@ -1,0 +1,138 @@
+"""Listing the scans and masks under a folder: each file, and each DICOM series as one."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from priorseg.errors import InputError
+from priorseg.image.image import Image
+from priorseg.io.files import READERS, ending, load
+from priorseg.io.options import Options
+from priorseg.io.segments import Segments
+from priorseg.io.walk import files_under
+
+if TYPE_CHECKING:
+    from priorseg.io.dicom.stacks import Stack
+
+_NEVER_DICOM = (".json", ".csv", ".txt", ".html", ".raw", ".psm", ".stl", ".bval", ".bvec", ".tsv")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A scan or a mask. ``name`` is its path within the folder, less the ending, and never a DICOM tag.
+
+    A series has its ``files`` and its ``stack``, and ``path`` is their folder. A SEG or an RTSTRUCT has
+    ``outlines``, the UIDs of the series that it refers to.
+    """
+
+    name: str
+    path: Path
+    files: tuple[Path, ...] = ()
+    stack: Stack | None = None
+    outlines: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, path: Path, folder: Path | None = None) -> Entry:
+        name = (
+            path.relative_to(folder).as_posix()
+            if folder
+            else path.resolve().name
+            if path.is_dir()
+            else path.name
+        )
+        return cls(name[: len(name) - len(ending(path))], path)
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """Every file that it is read from."""
+        return self.files or (files_under(self.path) if self.path.is_dir() else [self.path])
+
+    def load(self, options: Options) -> Image | Segments:
+        return load(self.path, options, self.files)
+
+
+def catalogue(folder: Path, without: Iterable[Path] = ()) -> list[Entry]:
+    """What lies under ``folder``, by name. BIDS derivatives and the folders ``without`` are left out."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Check the path.")
+    root = folder.resolve()
+    inner = [other.resolve().relative_to(root) for other in without if root in other.resolve().parents]
+    entries, unknown = [], []
+    for path in files_under(folder):
+        within = path.relative_to(folder)
+        if "derivatives" in within.parts or any(map(within.is_relative_to, inner)):
+            continue
+        if ending(path) in READERS and not ending(path).endswith(".dcm"):
+            entries.append(Entry.of(path, folder))
+        elif path.suffix.lower() not in _NEVER_DICOM:
+            unknown.append(path)
+    return sorted(
+        [*entries, *(_dicom_entries(unknown, folder) if unknown else ())], key=lambda entry: entry.name
+    )
+
+
+def _dicom_entries(paths: list[Path], folder: Path) -> Iterator[Entry]:
+    series: dict[str, list[tuple[Stack, set[str], list[Path]]]] = {}
+    # A folder at a time, so that only one folder's headers are ever in memory.
+    for _, neighbours in groupby(sorted(paths, key=lambda path: path.parent), lambda path: path.parent):
+        others, stacks = _sorted_out(neighbours, folder)
+        yield from others
+        for stack, instances, files in stacks:
+            known = series.setdefault(stack.uid, [])
+            # A series may be spread over folders. The same images in two folders are two copies.
+            rest = [
+                each
+                for each in known
+                if stack.uid and each[0].takes(stack.frames[0]) and not each[1] & instances
+            ]
+            if rest and rest[0][2][0].parent != files[0].parent:
+                rest[0][1].update(instances)
+                rest[0][2].extend(files)
+            else:
+                known.append((stack, instances, files))
+    whole = {tuple(files): stack for known in series.values() for stack, _, files in known}
+    homes = {files: Path(os.path.commonpath([path.parent for path in files])) for files in whole}
+    sharing = Counter(homes.values())
+    for members, stack in whole.items():
+        home, name = homes[members], Entry.of(members[0], folder).name
+        if sharing[home] == 1 and (len(members) > 1 or not ending(members[0])):
+            name = Entry.of(home).name if home == folder else home.relative_to(folder).as_posix()
+        yield Entry(name, home if len(members) > 1 else members[0], members, stack)
+
+
+def _sorted_out(
+    paths: Iterable[Path], folder: Path
+) -> tuple[list[Entry], list[tuple[Stack, set[str], list[Path]]]]:
+    """One folder's label files, and its stacks with the UIDs and the paths of their images."""
+    from priorseg.io.dicom.frames import lenient
+    from priorseg.io.dicom.scan import checked_header
+    from priorseg.io.dicom.stacks import stacks_of
+
+    others, scans, damaged = [], {}, []
+    with lenient():
+        for path in paths:
+            try:
+                header = checked_header(path)
+                if header and header.is_scan:
+                    scans[path] = header
+                elif header:
+                    others.append(replace(Entry.of(path, folder), outlines=tuple(header.referenced_series)))
+            except (ValueError, InputError, OSError):
+                damaged.append(path)
+        stacks = []
+        for stack in stacks_of(scans.values()):
+            files = list(dict.fromkeys(frame.path for frame in stack.frames))
+            instances = {str(scans[path].dataset.get("SOPInstanceUID")) for path in files}
+            # A damaged file may belong to any series beside it, and makes each fail when it is read.
+            stacks.append(
+                (replace(stack, frames=stack.frames[:1]), instances, files + damaged * (len(files) > 1))
+            )
+    if all(len(files) == 1 for _, _, files in stacks):
+        others += [Entry.of(path, folder) for path in damaged]
+    return others, stacks

@@ -1,0 +1,87 @@
+"""Sorting DICOM files into stacks of like frames, and choosing one."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from priorseg.errors import InputError
+from priorseg.image.grid import by
+from priorseg.io.dicom.frames import Frame, Header
+from priorseg.io.names import on_one_line
+
+_ALIKE = 2e-3  # between the direction cosines, or the pixel sizes, of one stack's frames
+
+
+@dataclass
+class Stack:
+    """The frames of a series that share size, orientation and echo. ``key`` names it among its neighbours."""
+
+    uid: str
+    key: str
+    modality: str
+    description: str
+    is_localiser: bool
+    frames: list[Frame] = field(default_factory=list)
+
+    def takes(self, frame: Frame) -> bool:
+        first = self.frames[0]
+        if not (frame.position and first.position):
+            return frame.path == first.path  # pictures with no place are no slices of each other
+        pairs = zip(first.spacing + first.directions, frame.spacing + frame.directions, strict=False)
+        return (first.shape, first.echo) == (frame.shape, frame.echo) and all(
+            abs(one - other) < _ALIKE for one, other in pairs
+        )
+
+    def answers_to(self, pattern: str | int) -> bool:
+        """Whether this is its key, its number or its UID, or else a pattern for its description."""
+        text = str(pattern).casefold()
+        if text.replace(".", "").isdecimal():
+            return text in (self.key, self.key.partition(".")[0], self.uid)
+        return text in self.description.casefold() or fnmatchcase(self.description.casefold(), text)
+
+    def __str__(self) -> str:
+        first = self.frames[0]
+        echo = f", echo {first.echo[-1]:g}" if first.echo else ""
+        return (
+            f"{self.key:>7}  {self.modality} {by((*first.shape, len(self.frames)))}{echo}  {self.description}"
+        )
+
+
+def stacks_of(headers: Iterable[Header]) -> list[Stack]:
+    """The stacks, in order of series number. Where several share a number, their keys run 5.1, 5.2, ..."""
+    series: dict[str, list[Stack]] = {}
+    for header in headers:
+        dataset = header.dataset
+        uid = str(header.get("SeriesInstanceUID") or "")
+        known = series.setdefault(uid, [])
+        for frame in header.frames:
+            stack = next((each for each in known if each.takes(frame)), None)
+            if stack is None:
+                number, modality, description, kinds = (
+                    on_one_line(str(dataset.get(keyword) or ""))
+                    for keyword in ("SeriesNumber", "Modality", "SeriesDescription", "ImageType")
+                )
+                stack = Stack(uid, number.lstrip("0") or "0", modality, description, "LOCALIZER" in kinds)
+                known.append(stack)
+            stack.frames.append(frame)
+    stacks = [stack for known in series.values() for stack in known]
+    stacks.sort(key=lambda stack: (len(stack.key), stack.key, stack.frames[0].echo))
+    total, seen = Counter(stack.key for stack in stacks), Counter[str]()
+    for stack in (stack for stack in stacks if total[stack.key] > 1):
+        seen[stack.key] += 1
+        stack.key += f".{seen[stack.key]}"
+    return stacks
+
+
+def choose(stacks: Sequence[Stack], wanted: str | int | None) -> Stack:
+    if not stacks:
+        raise InputError("It holds no DICOM images. Name a scan's file, or the folder of its series.")
+    found = [stack for stack in stacks if wanted is None or stack.answers_to(wanted)]
+    found = [stack for stack in found if stack.description.casefold() == str(wanted).casefold()] or found
+    if len(found) == 1:
+        return found[0]
+    cause = f"It holds {len(found)} series" if found else f"It holds no series {wanted!r}"
+    raise InputError(
+        "\n".join([f"{cause}. Choose with --series, by number or description:", *map(str, found or stacks)])
+    )

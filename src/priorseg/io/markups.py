@@ -1,0 +1,50 @@
+"""Points and boxes from a 3D Slicer markups file."""
+
+import json
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorseg.errors import InputError
+from priorseg.image.box import Box
+from priorseg.image.grid import Grid
+from priorseg.image.image import Image
+from priorseg.io.files import explained
+
+
+class Markups(NamedTuple):
+    """Indices into a scan, ready for ``segment``."""
+
+    points: list[list[float]]
+    boxes: list[Box]
+
+
+def read_markups(path: str | PathLike[str], scan: Image) -> Markups:
+    """Read a .mrk.json file: each region of interest is a box, and every other control point a click."""
+    found = Markups([], [])
+    with explained(Path(path)):
+        for markup in json.loads(Path(path).read_bytes())["markups"]:
+            frame: Any = markup.get("coordinateSystem", "LPS").lower()
+            if frame not in ("lps", "ras") or markup.get("coordinateUnits", "mm") != "mm":
+                raise InputError("Its coordinates are not LPS or RAS millimetres. Save it again from Slicer.")
+            if markup["type"] == "ROI":
+                found.boxes.append(_box(markup, scan.grid, frame))
+                continue
+            for point in markup.get("controlPoints", []):
+                if point.get("positionStatus", "defined") == "defined":
+                    found.points.append(scan.grid.nearest_voxel(point["position"], frame).tolist())
+        if not (found.points or found.boxes):
+            raise InputError("It holds no point and no region of interest. Place one, and save it again.")
+    return found
+
+
+def _box(markup: dict[str, Any], grid: Grid, frame: Any) -> Box:
+    """The voxels whose centres lie in the region, or in the box around it if it is oblique."""
+    axes = np.reshape(markup.get("orientation", np.eye(3)), (3, 3))
+    corners = np.array(list(product((-0.5, 0.5), repeat=3))) * markup["size"] @ axes.T + markup["center"]
+    indices = grid.to_index(corners, frame)[:, : grid.ndim]
+    low = np.ceil(indices.min(axis=0) - 1e-3)
+    return Box.between(low, np.maximum(np.floor(indices.max(axis=0) + 1e-3), low) + 1)

@@ -1,0 +1,32 @@
+"""The names of a mask's labels, as JSON with percent-encoded names, which any format's header can hold."""
+
+import json
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, unquote
+
+NAMES_KEY = "priorseg_labels"
+_NAMELESS = re.compile(r"label \d+")
+
+
+def encode_names(names: Mapping[int, str]) -> str:
+    return json.dumps({str(value): quote(name, safe=" ") for value, name in names.items()})
+
+
+def decode_names(text: str | None) -> dict[int, str]:
+    return {int(value): unquote(name) for value, name in json.loads(text or "{}").items()}
+
+
+def shown(value: int, name: str | None) -> str:
+    """What to call a label, with or without a name."""
+    return name or f"label {value}"
+
+
+def given(name: str | None) -> str:
+    """The name, or "" if it is only what ``shown`` calls a label without one."""
+    return "" if not name or _NAMELESS.fullmatch(name) else name
+
+
+def on_one_line(name: str) -> str:
+    """A name with nothing that would end a header's line or part a DICOM value."""
+    return re.sub(r"[\x00-\x1f\x7f\\]", " ", name).strip()
