@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from priorseg.api import tissue as tissue
     from priorseg.api import train as train
     from priorseg.api import validate as validate
+    from priorseg.cohort.run import batch as batch
     from priorseg.errors import Cancelled as Cancelled
     from priorseg.errors import InputError as InputError
     from priorseg.image.grid import Grid as Grid
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": ("segment", "tissue", "train", "validate"),
     "model.model": ("Model", "load_model"),
+    "cohort.run": ("batch",),
     "errors": ("Cancelled", "InputError"),
     "image.grid": ("Grid",),
     "image.image": ("Image",),

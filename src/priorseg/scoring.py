@@ -42,7 +42,7 @@ def compare(
     grid = grid or _common_grid(prediction, truth)
     prediction.check_on(grid, "prediction")
     truth.check_on(grid, "truth")
-    prediction, truth = _introduced(prediction, truth, choices), _introduced(truth, prediction, choices)
+    prediction, truth = introduced(prediction, truth, choices), introduced(truth, prediction, choices)
     scores: dict[Choice, Score | None] = {}
     for choice in choices or every_structure([truth.items, prediction.items]):
         found, wanted = (_drawn(choice.among(side.items), grid) for side in (prediction, truth))
@@ -58,7 +58,7 @@ def _common_grid(prediction: Segments, truth: Segments) -> Grid:
     """That of the side that knows most about its geometry."""
     sides = [(side.grid, side.selective) for side in (truth, prediction) if side.grid]
     if not sides:
-        raise InputError("Both files hold contours and no voxels. Name their scan with --reference.")
+        raise InputError("Contours alone have no voxels to count. Name their scan with --reference.")
     grid, cropped = max(sides, key=lambda side: (not side[1], side[0].placed, set(side[0].spacing) != {1.0}))
     if not (cropped and grid.placed):
         return grid
@@ -67,7 +67,7 @@ def _common_grid(prediction: Segments, truth: Segments) -> Grid:
     return Grid(tuple(length + 2 * _ROOM for length in grid.shape), affine)
 
 
-def _introduced(side: Segments, other: Segments, choices: Sequence[Choice] | None) -> Segments:
+def introduced(side: Segments, other: Segments, choices: Sequence[Choice] | None) -> Segments:
     """A lone nameless structure is taken for the only one that is asked for, or that the other side has."""
     if len(side.items) != 1 or (own := side.items[0]).name:
         return side

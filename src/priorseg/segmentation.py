@@ -1,7 +1,9 @@
 """The result of every job: a mask, and what is known about each structure in it."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from priorseg.image.image import Image
 
 # The extent along the nearest of 180 directions is within 0.004% of the diameter.
 _DIRECTIONS = np.stack([np.cos(np.radians(np.arange(180))), np.sin(np.radians(np.arange(180)))])
+Status = Literal["ok", "review", "absent"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Structure:
     ``diameter_mm`` is the longest line between voxel centres within one axial slice, or within the slice
     itself where there is only one. ``area_mm2`` is the largest area in such a slice. A class of
     ``tissue`` has instead the ``mean`` and ``spread`` of its intensities, in the corrected first channel.
+
+    ``confidence`` is a model's estimate of the structure's Dice. ``reason`` explains any ``status`` but "ok".
     """
 
     label: int
@@ -29,6 +34,9 @@ class Structure:
     diameter_mm: float | None = None
     mean: float | None = None
     spread: float | None = None
+    confidence: float | None = None
+    status: Status = "ok"
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,16 @@ class Segmentation:
     converged: bool
     stop_reason: str
     ignored_voxels: int = 0
+    _soften: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @cached_property
+    def probability(self) -> Image:
+        """Each voxel's chance of lying in a structure. It is above one half exactly in the mask."""
+        inside, half = self.mask.array > 0, np.float32(0.5)
+        chances = self._soften() if self._soften else inside.astype(np.float32)
+        return self.mask.with_array(
+            np.where(inside, chances.clip(half + 1e-3), chances.clip(None, half - 1e-3))
+        )
 
 
 def measure(label: int, name: str, mask: np.ndarray, grid: Grid) -> Structure:

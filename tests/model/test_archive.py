@@ -62,7 +62,7 @@ def test_training_gives_the_same_bytes_on_one_thread(tmp_path, slices):
 
 def test_a_newer_version_asks_for_an_upgrade(tmp_path):
     path = rewritten(
-        tmp_path / "a.psm", "model.json", lambda text: json.dumps(json.loads(text) | {"version": 2})
+        tmp_path / "a.psm", "model.json", lambda text: json.dumps(json.loads(text) | {"version": 99})
     )
     with pytest.raises(ps.InputError, match="Upgrade"):
         ps.load_model(path)

@@ -1,16 +1,13 @@
 """``priorseg evaluate``."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from priorseg.cli.options import Json, Label, Resample, Series, Spacing, Volume, reading
 from priorseg.cli.output import note, print_json, print_table, working
 from priorseg.errors import InputError
-from priorseg.progress import Step
 
 
 def evaluate(
@@ -19,6 +16,10 @@ def evaluate(
     label: Label = None,
     reference: Annotated[
         Path | None, Option(metavar="SCAN", help="The scan, or the folder of scans, that the masks outline.")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="For two folders: also write a page, worst cases first."),
     ] = None,
     spacing: Spacing = None,
     series: Series = None,
@@ -32,50 +33,39 @@ def evaluate(
     series that it refers to. A structure or a prediction that is missing scores Dice 0 and an infinite
     distance (null in JSON), and counts in the mean.
     """
-    from priorseg.cohort.agreement import agreement, case_name, masks_by_case
-    from priorseg.io.catalogue import Entry, catalogue
+    from priorseg.cohort.evaluation import evaluate_files, evaluate_folders
+    from priorseg.io.catalogue import Entry
     from priorseg.io.choices import parse_choices
-    from priorseg.io.sources import channels
 
     options, choices = reading(spacing, series, volume, resample), parse_choices(label) if label else None
-    if not (prediction.is_dir() and truth.is_dir()) or _is_series(prediction) or _is_series(truth):
-        if any(path.is_dir() and not _is_series(path) for path in (prediction, truth)):
-            raise InputError(
-                f"Expected two files or two folders, got {prediction} and {truth}. Check both paths."
-            )
-        with working():
-            grid = channels(reference, options)[0].grid if reference else None
-            rows, unscored = agreement(Entry.of(prediction), Entry.of(truth), choices, options, grid)
-        _note_unscored(rows, unscored)
-        if as_json:
-            print_json({row.pop("label"): row for row in rows})
-        else:
-            print_table(rows)
-        return
-
-    scans = catalogue(reference or truth)
-    predictions, truths = masks_by_case(prediction, scans), masks_by_case(truth, scans)
-    outlined = {case_name(each.name): each for each in scans if reference or each.stack}
-    rows, unscored = [], []
+    are_folders = [path.is_dir() and not _is_series(path) for path in (prediction, truth)]
+    if any(are_folders) != all(are_folders):
+        raise InputError(
+            f"Expected two files or two folders, got {prediction} and {truth}. Check both paths."
+        )
+    if report and not (all(are_folders) and report.suffix.lower() == ".html"):
+        raise InputError("--report needs two folders to compare, and a name that ends with .html.")
     with working() as progress:
-        for number, (case, entry) in enumerate(truths.items()):
-            progress(Step("scoring", number / len(truths)))
-            scan = outlined.get(case) if entry.outlines is not None else None
-            grid = channels(scan, options)[0].grid if scan else None
-            found, left = agreement(predictions.get(case), entry, choices, options, grid)
-            rows += [{"case": case} | row for row in found]
-            unscored += [f"{name} in {case}" for name in left]
-    _note_unscored(rows, unscored)
-    if missing := truths.keys() - predictions.keys():
-        note(f"No prediction, so counted as missed: {', '.join(sorted(missing))}")
-    if extra := predictions.keys() - truths.keys():
-        note(f"No reference, so left out: {', '.join(sorted(extra))}")
-    names = dict.fromkeys(row["name"].casefold() for row in sorted(rows, key=lambda row: row["label"]))
-    means = [_mean([row for row in rows if row["name"].casefold() == name]) for name in names]
-    if as_json:
-        print_json({"cases": rows, "means": means})
+        if all(are_folders):
+            result = evaluate_folders(prediction, truth, reference, choices, options, report, progress)
+        else:
+            scan = Entry.of(reference) if reference else None
+            result = evaluate_files(Entry.of(prediction), Entry.of(truth), scan, choices, options)
+    for cause, names in {
+        "Not contoured in the reference, so not scored (--label matches other spellings)": result.uncontoured,
+        "No prediction, so counted as missed": result.missed,
+        "No reference, so left out": result.unreferenced,
+    }.items():
+        if names:
+            note(f"{cause}: {', '.join(names)}")
+    if not (result.rows or result.uncontoured):
+        note("Both masks are empty, so there is nothing to score.")
+    if not as_json:
+        print_table(result.rows + [{"case": "mean"} | mean for mean in result.means if all(are_folders)])
+    elif all(are_folders):
+        print_json({"cases": result.rows, "means": result.means})
     else:
-        print_table(rows + [{"case": "mean"} | mean for mean in means])
+        print_json({row.pop("label"): row for row in result.rows})
 
 
 def _is_series(path: Path) -> bool:
@@ -84,20 +74,3 @@ def _is_series(path: Path) -> bool:
 
     entries = catalogue(path) if path.is_dir() else []
     return len(entries) == 1 and len(entries[0].files) > 1 and entries[0].path == path
-
-
-def _note_unscored(rows: list[dict[str, Any]], unscored: list[str]) -> None:
-    if unscored:
-        note(
-            f"Not contoured in the reference, so not scored: {', '.join(unscored)}. "
-            "--label matches other spellings."
-        )
-    elif not rows:
-        note("Both masks are empty, so there is nothing to score.")
-
-
-def _mean(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    figures = [name for name in rows[0] if name not in ("case", "label", "name")]
-    return {"label": rows[0]["label"], "name": rows[0]["name"]} | {
-        name: sum(row[name] for row in rows) / len(rows) for name in figures
-    }

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from priorseg.cli.batch import batch
 from priorseg.cli.convert import convert
 from priorseg.cli.demo import demo
 from priorseg.cli.evaluate import evaluate
@@ -21,7 +22,7 @@ from priorseg.errors import InputError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in demo, info, segment, tissue, train, evaluate, convert:
+for command in demo, info, segment, tissue, train, evaluate, batch, convert:
     app.command()(command)
 
 

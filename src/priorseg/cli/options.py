@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,19 +35,9 @@ AllowOverlap = Annotated[
 ]
 
 
-def numbers(text: str, option: str) -> list[float]:
-    """Parse "1,2.5,3"."""
-    try:
-        values = [float(part) for part in text.split(",")]
-    except ValueError:
-        values = [math.nan]
-    if not all(map(math.isfinite, values)):
-        raise InputError(f"Expected numbers between commas for {option}, such as 150,220,55, got {text!r}.")
-    return values
-
-
 def reading(spacing: str | None, series: str | None, volume: int | None, resample: bool) -> Options:
     from priorseg.io.options import Options
+    from priorseg.io.typed import numbers
 
     return Options(None if spacing is None else numbers(spacing, "--spacing"), series, volume, resample)
 

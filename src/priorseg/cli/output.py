@@ -93,7 +93,10 @@ def deliver(
         )
     else:
         hidden = "volume_ml" if scan.grid.ndim == 2 and "area_mm2" in structures[0] else "area_mm2"
-        print_table([{key: value for key, value in row.items() if key != hidden} for row in structures])
+        print_table([{key: row[key] for key in row if key not in (hidden, "reason")} for row in structures])
+    for each in result.structures:
+        if each.reason:
+            note(f"{each.label} {each.name}, {each.status}: {each.reason}")
     if not result.converged:
         note(f"The result did not converge ({result.stop_reason}). Check it before you use it.")
     if result.ignored_voxels:

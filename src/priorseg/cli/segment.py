@@ -1,10 +1,7 @@
 """``priorseg segment``."""
 
-from __future__ import annotations
-
-from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,14 +13,9 @@ from priorseg.cli.options import (
     Spacing,
     Volume,
     check_outputs,
-    numbers,
     reading,
 )
 from priorseg.cli.output import deliver, working
-from priorseg.errors import InputError
-
-if TYPE_CHECKING:
-    from priorseg.image.grid import Grid
 
 Frame = Literal["ras", "lps"]
 
@@ -76,6 +68,9 @@ def segment(
     volume: Volume = None,
     resample: Resample = False,
     preview: Preview = None,
+    probability: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write each voxel's chance of lying in a structure.")
+    ] = None,
     as_json: Json = False,
     method: Annotated[
         str | None,
@@ -116,23 +111,21 @@ def segment(
     """
     import priorseg as ps
     from priorseg.io.files import check_ending
-    from priorseg.io.sources import channels, prompt_mask
+    from priorseg.io.sources import channels
+    from priorseg.io.typed import TypedPrompts, numbers
 
-    check_ending(output)
-    check_outputs([output, preview], [*scan, model, init, scribbles, markups])
+    for path in filter(None, (output, probability)):
+        check_ending(path)
+    check_outputs([output, preview, probability], [*scan, model, init, scribbles, markups])
     images = channels(scan, reading(spacing, series, volume, resample))
     image = images[0]
-    points, boxes = ps.read_markups(markups, image) if markups else ([], [])
+    prompts = TypedPrompts(box or (), point or (), exclude or (), init, scribbles, markups, frame)
     with working() as progress:
         result = ps.segment(
             images,
             model=ps.load_model(model) if model else None,
             structures=structure,
-            box=[*(_box(text, image.grid, frame) for text in box or ()), *boxes] or None,
-            points=[*(_point(text, "--point", image.grid, frame) for text in point or ()), *points],
-            exclude=[_point(text, "--exclude", image.grid, frame) for text in exclude or ()],
-            init=prompt_mask(init, image) if init else None,
-            scribbles=prompt_mask(scribbles, image) if scribbles else None,
+            **prompts.on(image),
             method=method,
             weight=weight,
             smoothness=smoothness,
@@ -145,22 +138,4 @@ def segment(
             seed=seed,
             progress=progress,
         )
-    deliver(image, result, output, preview, as_json)
-
-
-def _point(text: str, option: str, grid: Grid, frame: Frame | None) -> list[float]:
-    values = numbers(text, option)
-    return values if frame is None else grid.nearest_voxel(values, frame).tolist()
-
-
-def _box(text: str, grid: Grid, frame: Frame | None) -> tuple[list[float], list[float]]:
-    if text.count(":") != 1:
-        raise InputError(f"Expected two corners for --box, such as 120,190,40:185,250,70, got {text!r}.")
-    low, high = (numbers(corner, "--box") for corner in text.split(":"))
-    if frame is None:
-        return low, high
-    if len(low) != len(high):
-        raise InputError(f"Expected corners with the same number of coordinates for --box, got {text!r}.")
-    # On an oblique grid, any of the corners may be the outermost along an axis.
-    corners = grid.nearest_voxel(list(product(*zip(low, high, strict=True))), frame)
-    return corners.min(axis=0).tolist(), (corners.max(axis=0) + 1).tolist()
+    deliver(image, result, output, preview, as_json, {probability: result.probability} if probability else {})

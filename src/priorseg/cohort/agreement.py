@@ -1,18 +1,18 @@
-"""Scoring mask files, and folders of them, against their references."""
+"""Finding the reference of a mask, and scoring the mask against it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from priorseg.cohort.tasks import Task, case_name
 from priorseg.errors import InputError
-from priorseg.image.grid import Grid
+from priorseg.image.image import Image
 from priorseg.io.catalogue import Entry, catalogue
-from priorseg.io.choices import Choice
-from priorseg.io.options import Options
+from priorseg.io.choices import Choice, chosen, every_structure
+from priorseg.io.pairs import without_role
 from priorseg.io.segments import Segments
-from priorseg.io.sources import segments_of
-from priorseg.scoring import compare
+from priorseg.scoring import compare, introduced
 
 
 def masks_by_case(folder: Path, scans: Sequence[Entry] = ()) -> dict[str, Entry]:
@@ -33,30 +33,32 @@ def masks_by_case(folder: Path, scans: Sequence[Entry] = ()) -> dict[str, Entry]
     return found
 
 
-def case_name(name: str) -> str:
-    """One file name for an entry, however deep it lies."""
-    return name.replace("/", "_")
-
-
-def agreement(
-    prediction: Entry | None,
-    truth: Entry,
-    choices: Sequence[Choice] | None,
-    options: Options,
-    grid: Grid | None = None,
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """A row of figures for each structure, and the structures that the reference did not contour."""
-    wanted = segments_of(truth, options)
-    found = segments_of(prediction, options) if prediction else Segments((), None)
-    try:
-        if wanted.grid is None and not (prediction or grid):
-            raise InputError("Contours have no voxels to count. Name their scans with --reference.")
-        scores = compare(found, wanted, choices, grid)
-    except InputError as error:
-        raise InputError(
-            f"Cannot compare {prediction and prediction.path} with {truth.path}. {error}"
-        ) from error
-    rows = [
-        {"label": each.value, "name": str(each)} | asdict(score) for each, score in scores.items() if score
+def masks_for(tasks: Sequence[Task], folder: Path) -> list[Entry | None]:
+    """Each task's mask in ``folder``: by its series, by its name, or by that less words such as "seg"."""
+    masks = masks_by_case(folder, [replace(task.scan[0], name=task.case) for task in tasks])
+    loosely: dict[str, list[Entry]] = {}
+    for case, mask in masks.items():
+        loosely.setdefault(without_role(case.casefold()), []).append(mask)
+    only = {name: found[0] for name, found in loosely.items() if len(found) == 1}
+    names = ((task.case, without_role(task.case.casefold())) for task in tasks)
+    found = [
+        masks.get(case) or only.get(loose) or only.get(loose.removesuffix("_0000")) for case, loose in names
     ]
-    return rows, [str(each) for each, score in scores.items() if score is None]
+    if not any(found):
+        raise InputError(f"No mask in {folder} has the name of a scan, or refers to one. Check the path.")
+    return found
+
+
+def named_scores(
+    mask: Image, truth: Segments, choices: Sequence[Choice] | None
+) -> tuple[dict[int, dict[str, Any]], Image]:
+    """The scores of the mask's own structures, by their values, and the reference of those structures."""
+    own = Segments.of(mask)
+    own, truth = introduced(own, truth, choices), introduced(truth, own, choices)
+    choices = [each for each in choices or every_structure([truth.items, own.items]) if each.among(own.items)]
+    scores = compare(own, truth, choices, mask.grid) if choices else {}
+    values = {choice: choice.among(own.items)[0].value for choice in scores}
+    if len(values) == len(listed := Segments.of(mask).items) == 1:
+        values = dict.fromkeys(values, listed[0].value)
+    reference = chosen(truth, choices).flattened(mask.grid, allow_overlap=True)
+    return {values[choice]: asdict(score) for choice, score in scores.items() if score}, reference

@@ -1,6 +1,8 @@
 """From a scan and its prompts to a segmentation."""
 
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,14 +10,35 @@ from priorseg.errors import InputError
 from priorseg.guided.auto import Outline, outline_auto
 from priorseg.guided.prompt import Prompt
 from priorseg.guided.published import outline_published
+from priorseg.guided.review import Review, review
 from priorseg.guided.settings import Settings
-from priorseg.image.box import Box
+from priorseg.image.box import Box, move
+from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step, portion
 from priorseg.segmentation import Segmentation, measure
 
 _CONTEXT = {"auto": 0.5, "published": 0.1}  # what a method sees beyond each face of a box, in its widths
+_SOFT_VOXELS = 20
+
+
+class _Result(NamedTuple):
+    """One object's outline, the settings that it used, the voxels that it left out, and its review."""
+
+    outline: Outline
+    settings: Settings
+    ignored: int
+    signs: Review | None
+
+    @property
+    def reason(self) -> str:
+        if self.signs is None:
+            return "The contour vanished. Move the prompt onto the object."
+        unsettled = self.outline.stop is Stop.ITERATION_LIMIT
+        return self.signs.reason or (
+            "The contour had not settled. Allow more iterations." if unsettled else ""
+        )
 
 
 def segment_guided(
@@ -28,17 +51,21 @@ def segment_guided(
         )
         for number, prompt in enumerate(prompts)
     ]
-    outlines = [outline for outline, _, _ in results]
+    outlines = [each.outline for each in results]
     # Zeroed pages cost nothing until they are written, so a large scan is no slower than a small one.
     order: Any = "F" if scan.array.flags.f_contiguous else "C"
     labels = np.zeros(scan.grid.shape, np.min_scalar_type(len(prompts)), order)
     for label, outline in sorted(enumerate(outlines, 1), key=lambda pair: -np.count_nonzero(pair[1].mask)):
         labels[outline.box.slices][outline.mask] = label
     structures = tuple(
-        measure(label, "object", labels[outline.box.slices] == label, scan.grid)
-        for label, outline in enumerate(outlines, 1)
+        replace(
+            measure(label, "object", labels[each.outline.box.slices] == label, scan.grid),
+            status="review" if each.reason else "ok",
+            reason=each.reason,
+        )
+        for label, each in enumerate(results, 1)
     )
-    records = [used.record() for _, used, _ in results]
+    records = [each.settings.record() for each in results]
     # A choice made from the image may differ between boxes, and is then listed for each.
     record = {
         name: value if all(each[name] == value for each in records) else [each[name] for each in records]
@@ -46,16 +73,29 @@ def segment_guided(
     }
     stop = next((outline.stop for outline in outlines if outline.stop is not Stop.CONVERGED), Stop.CONVERGED)
     progress(Step("done", 1.0))
-    ignored = sum(count for _, _, count in results)
+    ignored = sum(each.ignored for each in results)
     return Segmentation(
-        scan.with_array(labels), structures, record, stop is Stop.CONVERGED, stop.value, ignored
+        scan.with_array(labels),
+        structures,
+        record,
+        stop is Stop.CONVERGED,
+        stop.value,
+        ignored,
+        _soften=partial(_soft, scan.grid, results),
     )
 
 
-def _outline(
-    scan: Image, prompt: Prompt, settings: Settings, progress: Progress
-) -> tuple[Outline, Settings, int]:
-    """One object's outline, the settings that it used, and how many voxels it had to leave out."""
+def _soft(grid: Grid, results: list[_Result]) -> np.ndarray:
+    chances = np.zeros(grid.shape, np.float32)
+    for (box, mask, _), _, _, signs in results:
+        if signs:
+            block = box.grown(_SOFT_VOXELS).clipped(Box.whole(grid.shape))
+            soft = signs.chances(move(mask, box, block), np.array(grid.spacing))
+            np.maximum(chances[block.slices], soft, out=chances[block.slices])
+    return chances
+
+
+def _outline(scan: Image, prompt: Prompt, settings: Settings, progress: Progress) -> _Result:
     block = whole = Box.whole(scan.grid.shape)
     if prompt.box:
         widths = np.array(prompt.box.shape)
@@ -73,10 +113,11 @@ def _outline(
     else:
         contour, settings = outline_published(array, spacing, local, settings, progress)
         outline = Outline(Box.whole(array.shape), contour.mask, contour.stop)
+    signs = review(array, spacing, outline.mask, outline.box, local.box) if outline.mask.any() else None
     low, high = np.array(block.low), np.array(block.high)
     high[axes], low[axes] = low[axes] + outline.box.high, low[axes] + outline.box.low
     box = Box.between(low, high)
-    return Outline(box, outline.mask.reshape(box.shape), outline.stop), settings, ignored
+    return _Result(Outline(box, outline.mask.reshape(box.shape), outline.stop), settings, ignored, signs)
 
 
 def _check_contrast(values: np.ndarray, place: str) -> int:

@@ -42,6 +42,17 @@ def all_or_none() -> Iterator[None]:
             draft.unlink(missing_ok=True)
 
 
+def draft_of(path: Path) -> Path:
+    """Within ``all_or_none``, the file that will take the place of ``path``."""
+    return next(draft for draft, target in _drafts.get().items() if target == path)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clear away what killed processes left unfinished in ``folder``."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 12}.part"):
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:

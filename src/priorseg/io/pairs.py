@@ -38,7 +38,7 @@ def pair_files(images: Path, labels: Path, series: str | int | None = None) -> t
     # The slices of a series may also have a mask each.
     slices = [Entry.of(path, images) for each in scans if len(each.files) > 1 for path in each.files]
     # From the strictest reading of a name to the loosest; the first that finds a scan decides.
-    readings = _exact, _without_channel, _without_role, _bids_entities
+    readings = _exact, _without_channel, without_role, _bids_entities
     indexes: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in readings]
     for scan in [*scans, *(each for each in slices if all(each.name != scan.name for scan in scans))]:
         for reading, index in zip(readings, indexes, strict=True):
@@ -47,7 +47,7 @@ def pair_files(images: Path, labels: Path, series: str | int | None = None) -> t
     pairs, faults, used = [], [], {}  # type: list[Pair], list[str], dict[str, Entry]
     for mask in masks:
         name = _name(mask)
-        keys = name, name, _without_role(name), _bids_entities(name)
+        keys = name, name, without_role(name), _bids_entities(name)
         named = next((index[key] for index, key in zip(indexes, keys, strict=True) if key in index), [])
         outlined = [each for each in scans if each.stack and each.stack.uid in (mask.outlines or ())]
         outlined = [each for each in outlined if len(each.files) > 1] or outlined
@@ -119,17 +119,23 @@ def _without_channel(name: str) -> str:
     return match[1] if (match := _CHANNEL.fullmatch(name)) else name
 
 
-def _without_role(name: str) -> str:
+def without_role(name: str) -> str:
     return re.sub(r"[\W_]+", "_", _ROLE.sub("", _BIDS_LABEL_ENTITY.sub("", name))).strip("_")
 
 
 def _bids_entities(name: str) -> str:
     """Without the suffix, so that all of a session's contrasts match its label file, as channels."""
     parts = _BIDS_LABEL_ENTITY.sub("", name).split("_")
-    return "_".join(part for part in parts if "-" in part) if _SUBJECT.match(name) else name
+    return "_".join(part for part in parts if "-" in part) if _SUBJECT.match(name.casefold()) else name
+
+
+def channel_group(name: str) -> str:
+    """What the names of one scan's channels share, in the nnU-Net or the BIDS layout."""
+    last = name.rpartition("/")[2]
+    return _bids_entities(last) if _SUBJECT.match(last.casefold()) else _without_channel(name)
 
 
 def _subject(name: str) -> str:
     if match := _SUBJECT.search(name):
         return match[0]
-    return name.partition("/")[0] if "/" in name else _VISIT.sub("", _without_role(name))
+    return name.partition("/")[0] if "/" in name else _VISIT.sub("", without_role(name))

@@ -7,16 +7,17 @@ import io
 import json
 import zipfile
 from dataclasses import is_dataclass
+from hashlib import sha256
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.io.atomic import replacing
 
-FORMAT, VERSION = "priorseg model", 1
+FORMAT, VERSION = "priorseg model", 2
 MOST_BYTES = 2**30  # unpacked
 _DOCUMENT = "model.json"
 
@@ -24,11 +25,22 @@ Stored = TypeVar("Stored")
 
 
 def save(path: Path, model: Any) -> None:
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file:
+        _pack(model, file, zipfile.ZIP_DEFLATED)
+
+
+def identity(model: Any) -> str:
+    """A digest that two models share only if they are the same."""
+    _pack(model, packed := io.BytesIO(), zipfile.ZIP_STORED)
+    return sha256(packed.getbuffer()).hexdigest()
+
+
+def _pack(model: Any, file: BinaryIO, compression: int) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
 
         def put(name: str, content: bytes) -> None:
             # ZipInfo has a fixed date, so the same model gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), content, compression)
 
         def plain(value: Any, place: str) -> Any:
             if isinstance(value, np.ndarray):
@@ -60,7 +72,7 @@ def load(path: Path, kind: type[Stored]) -> Stored:
                     f"{path} has model format {document['version']}, and this priorseg reads up to "
                     f"{VERSION}. Upgrade priorseg."
                 )
-            model: Stored = _built(kind, document["model"], archive)
+            model: Stored = _built(kind, _migrated(document["model"], document["version"]), archive)
             return model
     except InputError:
         raise
@@ -68,6 +80,12 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         raise InputError(
             f"{path} is damaged or is not a priorseg model ({error}). Copy it again, or train anew."
         ) from error
+
+
+def _migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
+    if version < 2:
+        model["convention"]["modality"], model["yardsticks"] = None, [None] * len(model["structures"])
+    return model
 
 
 def _fields(kind: Any) -> dict[str, Any]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from priorseg.image.filters import blur, resize
-from priorseg.image.labels import main_pieces
+from priorseg.image.labels import count, main_pieces
 from priorseg.image.lattice import Lattice, resample
 from priorseg.metrics import dice
 from priorseg.model.adapt import CERTAIN, Adapter, Hint, Verdict
@@ -33,15 +33,22 @@ _RIVAL = 0.25  # a second place is tried if it has this share of the first one's
 
 
 class Finding(NamedTuple):
-    """A structure's log odds, and the Dice between them and the nearest learned shape."""
+    """A structure's log odds, with those of the ``first`` and the last ``rough`` round.
+
+    ``fitness`` is their Dice with the nearest learned shape, and ``rivalry`` how nearly a fit elsewhere won.
+    """
 
     verdict: Verdict
+    first: Verdict
+    rough: Verdict
     fitness: float
+    rivalry: float
 
 
 class _Attempt(NamedTuple):
     verdict: Verdict
     fit: Fit
+    first: Verdict
 
 
 @dataclass(frozen=True)
@@ -61,16 +68,22 @@ class Expert:
             return None
         if self.shape is None:
             hint, fitness = Hint.of_mask(suspects(chances), lattice, np.eye(chances.ndim + 1)), 1.0
-            rough = self.rough.decide(scan, hint)
+            first = rough = self.rough.decide(scan, hint)
+            rivalry = 0.0
         else:
             candidates = self._candidates(scan, chances, lattice, random)
             attempts = [(self._settle(scan, fit, random), support) for fit, support in candidates]
-            rough, fit = max(attempts, key=lambda pair: pair[0].fit.fitness ** _FIT_POWER * pair[1])[0]
-            hint, fitness = shape_hint(self.shape, fit, self.radius_mm), fit.fitness
+            merits = np.array([each.fit.fitness**_FIT_POWER * support for each, support in attempts]) + 1e-12
+            rough, fit, first = attempts[merits.argmax()][0]
+            others = (
+                merit / merits.max() * (1 - agreement(each.verdict, rough))
+                for (each, _), merit in zip(attempts, merits, strict=True)
+            )
+            hint, fitness, rivalry = shape_hint(self.shape, fit, self.radius_mm), fit.fitness, max(others)
         if not (rough.odds > 0).any():
             return None
         fine = self.fine.decide(scan, Hint.of_mask(rough.odds > 0, rough.lattice, hint.to_frame))
-        return Finding(_attached(fine, hint) if self.shape else fine, fitness)
+        return Finding(_attached(fine, hint) if self.shape else fine, first, rough, fitness, rivalry)
 
     def sureness(self, chances: np.ndarray, lattice: Lattice) -> float:
         """The mean chance of the likeliest voxels, as many as fill half the usual shape."""
@@ -79,6 +92,18 @@ class Expert:
         voxels = int(np.clip(self.shape.mean_target.volume / lattice.voxel_size / 2, 1, chances.size))
         return float(np.sort(chances, axis=None)[-voxels:].mean())
 
+    def handedness(self, finding: Finding, scan: Scan, random: np.random.Generator) -> float:
+        """How much worse the shape fits the finding with left and right swapped."""
+        if self.shape is None:
+            return 0.0
+        (odds, lattice), axis = finding.rough, scan.sideways
+        low = lattice.low.copy()
+        low[axis] = scan.lattice.high[axis] - lattice.high[axis]
+        mirrored = Target(
+            np.ascontiguousarray(np.flip(chance(2 * odds), axis)), replace(lattice, low=low), scan.lattice
+        )
+        return finding.fitness - self._fit(mirrored, None, random).fitness
+
     def _settle(self, scan: Scan, fit: Fit, random: np.random.Generator) -> _Attempt:
         """Adapt and refit until the mask rests. Each round's odds are averaged with those before."""
         attempt = self._adapt(scan, fit, random)
@@ -86,7 +111,8 @@ class Expert:
             earlier, attempt = attempt, self._adapt(scan, attempt.fit, random)
             odds, lattice = attempt.verdict
             before = resample(*earlier.verdict, lattice)
-            attempt = attempt._replace(verdict=Verdict((1 - _MEMORY) * odds + _MEMORY * before, lattice))
+            verdict = Verdict((1 - _MEMORY) * odds + _MEMORY * before, lattice)
+            attempt = _Attempt(verdict, attempt.fit, earlier.first)
             if dice(odds > 0, before > 0) > _RESTING_DICE:
                 break
         return attempt
@@ -121,7 +147,7 @@ class Expert:
         odds, lattice = self.rough.decide(scan, hint)
         verdict = _attached(Verdict(blur(odds, 0.5), lattice), hint)
         return _Attempt(
-            verdict, self._fit(Target(chance(2 * verdict.odds), lattice, scan.lattice), fit, random)
+            verdict, self._fit(Target(chance(2 * verdict.odds), lattice, scan.lattice), fit, random), verdict
         )
 
     def _fit(self, target: Target, earlier: Fit | None, random: np.random.Generator) -> Fit:
@@ -142,6 +168,18 @@ class Expert:
             np.maximum(earlier.pose - reach, lowest), np.minimum(earlier.pose + reach, highest), reach / 2
         )
         return self.shape.fit(target, soft_dice, QUICK, limits, _SIGMAS, random, earlier)
+
+
+def agreement(one: Verdict, other: Verdict) -> float:
+    """The Dice of two verdicts, wherever their lattices lie."""
+    (first, lattice), (second, its) = one, other
+    places = zip(lattice.lines(), its.low, its.high, strict=True)
+    within = reduce(np.logical_and, ((line > low) & (line < high) for line, low, high in places))
+    shared = count((first > 0) & within & (resample(second, its, lattice) > 0)) * lattice.voxel_size
+    return min(
+        2 * shared / max(count(first > 0) * lattice.voxel_size + count(second > 0) * its.voxel_size, 1e-9),
+        1.0,
+    )
 
 
 def _attached(verdict: Verdict, hint: Hint) -> Verdict:

@@ -11,6 +11,7 @@ import numpy as np
 from priorseg.image.lattice import Lattice
 from priorseg.model.cases import Case
 from priorseg.model.classifier import Classifier
+from priorseg.model.cues import Cues, doubts_and_levels
 from priorseg.model.expert import Expert, Finding
 from priorseg.model.extract import extract
 from priorseg.model.locate import learn_to_locate, locate
@@ -85,10 +86,19 @@ class Hybrid:
         outcomes = [(stance, self._outline(stance, steering, random)) for stance in stances]
         stance, findings = max(outcomes, key=lambda pair: sum(each.fitness for each in pair[1] if each))
         progress(Step("refining", 0.8))
-        claims = map_threads(
-            lambda finding: finding and refine(finding.verdict, stance.scan.lattice), findings
-        )
-        return [claim and claim.rotated(-stance.turns, stance.scan.lattice.shape) for claim in claims]
+        generators = random.spawn(len(findings))
+
+        def claimed(number: int) -> Claim | None:
+            expert, finding, chances = self.experts[number], findings[number], stance.chances[number]
+            claim = finding and refine(finding.verdict, stance.scan.lattice)
+            if not (finding and claim):
+                return None
+            doubts, levels = doubts_and_levels(finding, stance.scan, chances, stance.lattice)
+            handedness = expert.handedness(finding, stance.scan, generators[number])
+            cues = Cues(doubts, expert.sureness(chances, stance.lattice), stance.sureness, handedness, levels)
+            return claim._replace(cues=cues).rotated(-stance.turns, stance.scan.lattice.shape)
+
+        return map_threads(claimed, range(len(findings)))
 
     def _locate(self, scan: Scan, turns: int) -> _Stance:
         scan = scan.rotated(turns)

@@ -11,6 +11,7 @@ import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.model import archive
+from priorseg.model.calibrate import Yardstick, calibrate
 from priorseg.model.cases import Case
 from priorseg.model.hybrid import Hybrid
 from priorseg.model.scan import Convention
@@ -40,11 +41,11 @@ class Model:
     convention: Convention
     hybrid: Hybrid | None
     wavelet_pso: WaveletPso | None
+    yardsticks: tuple[Yardstick | None, ...]
 
     def __post_init__(self) -> None:
-        if (self.hybrid is None) == (self.wavelet_pso is None) or len(self.finder.shapes) != len(
-            self.structures
-        ):
+        counts = {len(self.structures), len(self.finder.shapes), len(self.yardsticks)}
+        if (self.hybrid is None) == (self.wavelet_pso is None) or len(counts) > 1:
             raise ValueError("the structures and the method do not match")
 
     @property
@@ -90,12 +91,15 @@ def learn(
     if method not in _METHODS:
         raise InputError(f"There is no training method {method!r}. Choose from {', '.join(_METHODS)}.")
     found = survey(cases, names, intensity, portion(progress, 0, 0.08))
-    finder = _METHODS[method].learn(cases, found, np.random.default_rng(seed), portion(progress, 0.08, 1))
+    finder = _METHODS[method].learn(cases, found, np.random.default_rng(seed), portion(progress, 0.08, 0.95))
     structures = tuple(
         Learned(profile.label, profile.name, len(profile.cases), profile.volume_ml, shape is not None)
         for profile, shape in zip(found.profiles, finder.shapes, strict=True)
     )
-    progress(Step("done", 1.0))
     if isinstance(finder, Hybrid):
-        return Model(structures, found.convention, finder, None)
-    return Model(structures, found.convention, None, finder)
+        progress(Step("calibrating", 0.95))
+        model = Model(structures, found.convention, finder, None, calibrate(finder, cases, found, seed))
+    else:
+        model = Model(structures, found.convention, None, finder, (None,) * len(structures))
+    progress(Step("done", 1.0))
+    return model

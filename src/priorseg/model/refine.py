@@ -9,18 +9,20 @@ from priorseg.image.box import Box
 from priorseg.image.lattice import Lattice, resample
 from priorseg.levelset.solver import Costs, Stop, evolve
 from priorseg.model.adapt import Verdict
+from priorseg.model.cues import Cues
 
 _SMOOTHNESS_VOXELS = 0.3  # of the lattice that the odds were found on
 _MOST_ITERATIONS = 30
 
 
 class Claim(NamedTuple):
-    """A structure's voxels within ``box`` of the scan, and what each costs it."""
+    """A structure's voxels within ``box`` of the scan, what each costs it, and signs of how it went."""
 
     box: Box
     mask: np.ndarray
     cost: np.ndarray
     stop: Stop
+    cues: Cues | None = None
 
     def rotated(self, turns: int, shape: tuple[int, ...]) -> "Claim":
         """The claim after its scan, of ``shape``, has made so many quarter turns."""
@@ -28,7 +30,9 @@ class Claim(NamedTuple):
         for _ in range(turns % 4):
             low, high = (shape[1] - high[1], low[0], *low[2:]), (shape[1] - low[1], high[0], *high[2:])
             shape = (shape[1], shape[0], *shape[2:])
-        return Claim(Box(low, high), np.rot90(self.mask, turns), np.rot90(self.cost, turns), self.stop)
+        return self._replace(
+            box=Box(low, high), mask=np.rot90(self.mask, turns), cost=np.rot90(self.cost, turns)
+        )
 
 
 def refine(verdict: Verdict, scan: Lattice) -> Claim | None:

@@ -15,16 +15,21 @@ from priorseg.image.orient import array_on, turned_like
 from priorseg.intensity.histogram import quantiles, sample
 
 _HEADROOM = 0.15  # above the bright end of a scan, as a share of its range
+_LEAST_IN_WINDOW = 0.02
 _SAMPLES_A_VOXEL = 3  # along each axis, when shrinking
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Aligned channels on ``lattice``. Each runs from 0 to 1 between its row of ``windows``."""
+    """Aligned channels on ``lattice``. Each runs from 0 to 1 between its row of ``windows``.
+
+    ``sideways`` is the axis that runs between the patient's left and right.
+    """
 
     channels: Sequence[np.ndarray]
     lattice: Lattice
     windows: np.ndarray
+    sideways: int = 0
 
     def rotated(self, turns: int) -> Scan:
         """The scan after so many quarter turns in the plane of its first two axes."""
@@ -33,7 +38,9 @@ class Scan:
             self.lattice.spacing.copy(),
         )
         spacing[:2] = np.roll(spacing[:2], turns)
-        return Scan(channels, Lattice(channels[0].shape, self.lattice.low, spacing), self.windows)
+        return Scan(
+            channels, Lattice(channels[0].shape, self.lattice.low, spacing), self.windows, self.sideways
+        )
 
     def on(self, target: Lattice) -> np.ndarray:
         """The channels on ``target``, stacked. NaN and infinite voxels count as dark."""
@@ -62,12 +69,14 @@ class Convention:
 
     ``axes`` is the affine of the first training scan, less its position. ``window`` holds the Hounsfield
     units that become 0 and 1, a row a channel; without it, each scan is scaled by its own intensities.
+    ``modality`` is that of the training scans, if they all state the same.
     """
 
     ndim: int
     channels: int
     axes: np.ndarray
     window: np.ndarray | None
+    modality: str | None
 
     @property
     def intensity(self) -> str:
@@ -108,7 +117,22 @@ class Convention:
         ]
         arrays, lattices = zip(*map(self.turned, aligned), strict=True)
         own = np.array([own_window(array) for array in arrays])
-        return Scan(arrays, lattices[0], own if self.window is None else self.window)
+        sideways = min(Grid((1, 1, 1), self.axes).world_axes.index(0), self.ndim - 1)
+        return Scan(arrays, lattices[0], own if self.window is None else self.window, sideways)
+
+    def strangeness(self, images: Sequence[Image]) -> str:
+        """Why a scan is not of the kind that the model knows, or "" if nothing says so."""
+        modality = images[0].modality
+        if modality and self.modality and modality != self.modality:
+            return f"The scan is {modality}, and the model learned from {self.modality}."
+        for image, (low, high) in zip(images, () if self.window is None else self.window, strict=False):
+            values = sample(image.array)
+            if (
+                np.mean((values > low) & (values < high)) < _LEAST_IN_WINDOW
+                or not (values <= max(low, 0)).any()
+            ):
+                return "The scan does not seem to be in Hounsfield units, as the training scans were."
+        return ""
 
 
 def own_window(array: np.ndarray) -> tuple[float, float]:

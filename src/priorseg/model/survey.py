@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,7 @@ class Profile:
     label: int
     name: str
     cases: tuple[int, ...]
+    size: float
     volume_ml: float
     radius_mm: float
     stable: bool
@@ -70,6 +71,7 @@ class _Look(NamedTuple):
     """One case."""
 
     lattice: Lattice
+    modality: str | None
     is_ct: bool
     lowest: list[float]
     highest: list[float]
@@ -114,7 +116,9 @@ def survey(
     )
     coarse = _scale(np.clip(min(profile.radius_mm for profile in profiles) / 2.5, most, usual), spacing)
     if intensity == "hu" or (intensity is None and all(look.is_ct for look in looks)):
-        convention = Convention(convention.ndim, convention.channels, convention.axes, _window(looks))
+        convention = replace(convention, window=_window(looks))
+    modalities = {"CT" if look.is_ct else look.modality for look in looks}
+    convention = replace(convention, modality=modalities.pop() if len(modalities) == 1 else None)
     return Survey(convention, spacing, extent_mm, coarse, profiles)
 
 
@@ -125,7 +129,7 @@ def _look(
     if convention is None:
         axes = images[0].grid.affine.copy()
         axes[:3, 3] = 0
-        convention = Convention(images[0].array.squeeze().ndim, len(images), axes, None)
+        convention = Convention(images[0].array.squeeze().ndim, len(images), axes, None, None)
     if convention.ndim < 2:
         raise InputError("The scan is a single line of voxels. Give a slice or a volume.")
     scan, (labels, lattice) = convention.scan(images), convention.turned(labelled)
@@ -152,7 +156,7 @@ def _look(
         image.modality == "CT" or (image.modality is None and low < _ONLY_CT_BELOW)
         for image, (low, _) in zip(images, scan.windows, strict=True)
     )
-    return convention, _Look(lattice, is_ct, list(lowest), list(highest), sightings)
+    return convention, _Look(lattice, images[0].modality, is_ct, list(lowest), list(highest), sightings)
 
 
 def _profile(
@@ -161,7 +165,7 @@ def _profile(
     sightings, ndim = [look.sightings[label] for look in looks if label in look.sightings], len(spacing)
     size, pieces = np.median([each.size for each in sightings]), np.array([each.pieces for each in sightings])
     stable = _is_stable(sightings, extent_mm)
-    size /= 1 if stable else pieces.mean()
+    whole, size = float(size), size / (1 if stable else pieces.mean())
     rough, fine = (
         _scale((size / voxels[ndim]) ** (1 / ndim), spacing) for voxels in (_ROUGH_VOXELS, _FINE_VOXELS)
     )
@@ -170,6 +174,7 @@ def _profile(
         label,
         name,
         tuple(n for n, look in enumerate(looks) if label in look.sightings),
+        whole,
         volume_ml,
         ball_radius(size, ndim),
         stable,

@@ -26,24 +26,36 @@ class Plane:
     size_mm: tuple[float, float]
 
 
-def planes(scan: Image, mask: Image) -> list[Plane]:
-    """The one slice of a 2-D scan, or the three of a volume that show the most of ``mask``."""
+def planes(scan: Image, mask: Image, focus: Image | None = None) -> list[Plane]:
+    """The one slice of a 2-D scan, or the three of a volume that show the most of ``focus`` or ``mask``."""
     if scan.grid.ndim == 2 and not scan.grid.placed:
         width, height = np.multiply(scan.grid.shape, scan.grid.spacing)
         return [Plane("", "", scan.array.T, mask.array.T, (width, height))]
-    shown, labels = (
-        turned_like(straightened(scan), _DISPLAY),
-        turned_like(straightened(mask, 0), _DISPLAY).array,
-    )
-    shape, focus = shown.grid.shape, _focus(labels)
+    shown = turned_like(straightened(scan), _DISPLAY)
+    labels, leading = (turned_like(straightened(each, 0), _DISPLAY).array for each in (mask, focus or mask))
+    shape, levels = shown.grid.shape, _focus(leading)
     extent_mm = np.multiply(shape, shown.grid.spacing)
     found = []
     for axis in [shape.index(1)] if 1 in shape else _VIEWS:
         name, sides = _VIEWS[axis] if scan.grid.placed else ("", "")
         width, height = np.delete(extent_mm, axis)
-        cut = (slice(None),) * axis + (focus[axis],)
+        cut = (slice(None),) * axis + (levels[axis],)
         found.append(Plane(name, sides, shown.array[cut].T, labels[cut].T, (width, height)))
     return found
+
+
+def grey_limits(views: list[Plane]) -> tuple[float, float]:
+    """Grey limits that show the structures well, without bone or air taking the whole range."""
+    values = np.concatenate([view.values.ravel() for view in views]).astype(np.float32)
+    inside = np.concatenate([view.labels.ravel() for view in views]) > 0
+    finite = np.isfinite(values)
+    low, high = np.percentile(values[finite], [0.5, 99.8]) if finite.any() else (0, 1)
+    if (inside & finite).any():
+        dark, bright = np.percentile(values[inside & finite], [2, 98])
+        slack = max(2 * (bright - dark), (high - low) / 5)
+        low, high = max(low, dark - slack), min(high, bright + slack)
+        low, high = min(low, dark), max(high, bright)
+    return float(low), float(high)
 
 
 def _focus(labels: np.ndarray) -> list[int]:

@@ -13,7 +13,7 @@ from priorseg.errors import InputError
 from priorseg.image.colours import colour
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
-from priorseg.report.planes import Plane, planes
+from priorseg.report.planes import Plane, grey_limits, planes
 from priorseg.segmentation import Segmentation, Structure
 
 _PANEL_INCHES = {1: 8.0, 3: 5.0}
@@ -34,7 +34,7 @@ def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmenta
     layout = {"left": 0, "right": 1, "top": 1, "bottom": legend / (height + legend), "wspace": 0.01}
     panels = figure.subplots(1, len(views), squeeze=False, width_ratios=widths, gridspec_kw=layout)[0]
     colours = {each.label: colour(n) for n, each in enumerate(result.structures)}
-    window = _window(views)
+    window = grey_limits(views)
     for panel, view in zip(panels, views, strict=True):
         _draw(panel, view, window, colours)
     handles = [Line2D([], [], color=each) for each in colours.values()]
@@ -52,20 +52,6 @@ def save_png(path: Path, figure: Figure) -> None:
         raise InputError(f"A preview is a PNG picture, so end {path} with .png.")
     with replacing(path) as file:
         figure.savefig(file, format="png", dpi=110)
-
-
-def _window(views: list[Plane]) -> tuple[float, float]:
-    """Grey limits that show the structures well, without bone or air taking the whole range."""
-    values = np.concatenate([view.values.ravel() for view in views]).astype(np.float32)
-    inside = np.concatenate([view.labels.ravel() for view in views]) > 0
-    finite = np.isfinite(values)
-    low, high = np.percentile(values[finite], [0.5, 99.8]) if finite.any() else (0, 1)
-    if (inside & finite).any():
-        dark, bright = np.percentile(values[inside & finite], [2, 98])
-        slack = max(2 * (bright - dark), (high - low) / 5)
-        low, high = max(low, dark - slack), min(high, bright + slack)
-        low, high = min(low, dark), max(high, bright)
-    return float(low), float(high)
 
 
 def _draw(panel: Axes, view: Plane, window: tuple[float, float], colours: dict[int, str]) -> None:
