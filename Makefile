@@ -1,4 +1,5 @@
 PYTHON ?= python3
+EXTRAS ?= dev
 BIN := .venv/bin
 
 .PHONY: demo test lint check-install
@@ -6,10 +7,10 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/priorseg demo
 
-test: .venv/.dev
-	$(BIN)/pytest
+test: .venv/.$(EXTRAS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/.dev
+lint: .venv/.$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,12 +23,12 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+.venv/.$(EXTRAS): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@
 
 # The demo must run away from the checkout, installed from a wheel and from a git URL.
-check-install: .venv/.dev
+check-install: .venv/.$(EXTRAS)
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(BIN)/python -m build --wheel --outdir "$$away" . >/dev/null; \
 	$(PYTHON) -m venv "$$away/venv"; cd "$$away"; \

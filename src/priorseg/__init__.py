@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from priorseg.api import correct as correct
     from priorseg.api import segment as segment
     from priorseg.api import tissue as tissue
     from priorseg.api import train as train
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from priorseg.tissues.result import Classification as Classification
 
 _EXPORTS = {
-    "api": ("segment", "tissue", "train", "validate"),
+    "api": ("correct", "segment", "tissue", "train", "validate"),
     "model.model": ("Model", "load_model"),
     "cohort.run": ("batch",),
     "errors": ("Cancelled", "InputError"),

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
-from priorseg.guided.job import segment_guided
+from priorseg.guided.job import correct_guided, segment_guided
 from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings, in_range
-from priorseg.image.image import Image
+from priorseg.image.image import Image, as_image
 from priorseg.image.orient import array_on
 from priorseg.io.choices import Wanted
 from priorseg.io.sources import Source, channels
@@ -129,6 +129,24 @@ def segment(
         settings.seed,
         progress or silent,
     )
+
+
+def correct(
+    scan: Image | ArrayLike,
+    mask: Image | ArrayLike,
+    *,
+    points: ArrayLike | None = None,
+    exclude: ArrayLike | None = None,
+    scribbles: Image | ArrayLike | None = None,
+) -> Segmentation:
+    """Mend one structure's ``mask`` near the prompts of ``segment``, and leave the rest of it as it is.
+
+    A mark on the object adds what looks like it and is joined to it. One on the background takes away the
+    part around it, up to an edge or a neck.
+    """
+    image = as_image(scan)
+    (prompt,) = parse(image.grid, None, points, exclude, None, scribbles, needed=False)
+    return correct_guided(image, array_on(image.grid, mask, "mask") > 0, prompt)
 
 
 def tissue(

@@ -75,6 +75,8 @@ def map_ranges(function: Callable[[int, int], Result], count: int, voxels: int) 
     The pieces do not depend on the number of threads, so neither does a sum over them.
     """
     pieces = max(1, min(count, 8, 2 * (voxels // _VOXELS_WORTH_A_THREAD)))
+    if pieces == 1:
+        return [function(0, count)]
     return map_threads(lambda n: function(count * n // pieces, count * (n + 1) // pieces), range(pieces))
 
 

@@ -52,6 +52,7 @@ class Segmentation:
     converged: bool
     stop_reason: str
     ignored_voxels: int = 0
+    scan: Image | None = field(default=None, repr=False, compare=False, kw_only=True)
     _soften: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @cached_property
@@ -62,6 +63,11 @@ class Segmentation:
         return self.mask.with_array(
             np.where(inside, chances.clip(half + 1e-3), chances.clip(None, half - 1e-3))
         )
+
+    def _repr_html_(self) -> str:
+        from priorseg.report.notebook import segmentation_html
+
+        return segmentation_html(self)
 
 
 def measure(label: int, name: str, mask: np.ndarray, grid: Grid) -> Structure:

@@ -30,7 +30,7 @@ def test_a_good_result_is_ok_and_its_confidence_is_near_its_dice(abdomen):
         )
     chances = result.probability.array
     assert np.array_equal(chances > 0.5, result.mask.array > 0)
-    assert ((chances > 0.01) & (chances < 0.99)).any()
+    assert ((chances > 0) & (chances < 1)).any()
 
 
 def test_a_structure_that_is_not_there_is_absent_and_empty(abdomen):

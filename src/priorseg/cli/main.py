@@ -16,13 +16,14 @@ from priorseg.cli.info import info
 from priorseg.cli.segment import segment
 from priorseg.cli.tissue import tissue
 from priorseg.cli.train import train
+from priorseg.cli.view import view
 from priorseg.errors import InputError
 
 # Plain help appears in half the time of Rich's, and a plain traceback shows no local variables.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in demo, info, segment, tissue, train, evaluate, batch, convert:
+for command in demo, info, segment, tissue, train, evaluate, batch, convert, view:
     app.command()(command)
 
 

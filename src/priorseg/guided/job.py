@@ -8,6 +8,7 @@ import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.guided.auto import Outline, outline_auto
+from priorseg.guided.correct import corrected
 from priorseg.guided.prompt import Prompt
 from priorseg.guided.published import outline_published
 from priorseg.guided.review import Review, review
@@ -81,7 +82,20 @@ def segment_guided(
         stop is Stop.CONVERGED,
         stop.value,
         ignored,
+        scan=scan,
         _soften=partial(_soft, scan.grid, results),
+    )
+
+
+def correct_guided(scan: Image, mask: np.ndarray, prompt: Prompt) -> Segmentation:
+    """Mend ``mask``. As in ``segment_guided``, a slice is the same problem however it is stored."""
+    spacing = np.compress(np.array(scan.grid.shape) > 1, scan.grid.spacing)
+    local = prompt.within(Box.whole(scan.grid.shape))
+    mended = corrected(scan.array.squeeze(), spacing, mask.squeeze(), local).reshape(mask.shape)
+    block = Box.around(mended) if mended.any() else Box.whole((1,) * mask.ndim)
+    structure = measure(1, "object", mended[block.slices], scan.grid)
+    return Segmentation(
+        scan.with_array(mended.view(np.uint8)), (structure,), {}, True, Stop.CONVERGED.value, scan=scan
     )
 
 

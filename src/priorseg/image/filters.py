@@ -28,7 +28,8 @@ def resize(array: np.ndarray, shape: Sequence[int], sigma: ArrayLike = 0.0) -> n
 
     Enlarging is linear and shrinking averages. ``sigma`` adds a Gaussian blur, in input voxels.
     """
-    sigmas = np.broadcast_to(sigma, array.ndim).tolist()
+    given = np.asarray(sigma).tolist()
+    sigmas = given if isinstance(given, list) else [given] * array.ndim
     axes = zip(array.shape, shape, sigmas, strict=True)
     return filter_axes(array, [_resizing_taps(old, int(new), round(width, 2)) for old, new, width in axes])
 
@@ -46,8 +47,9 @@ def gradient(array: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 def filter_axes(array: np.ndarray, filters: Sequence[Taps | None]) -> np.ndarray:
     """Apply one filter along each axis, or none, and return float32."""
     # Work in the order in which the array is stored: transposing a whole scan costs more than filtering it.
-    stored = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    if not array.flags.c_contiguous and stored != sorted(stored):
+    axes = list(range(array.ndim))
+    stored = axes if array.flags.c_contiguous else sorted(axes, key=lambda axis: -abs(array.strides[axis]))
+    if stored != axes:
         turned = filter_axes(array.transpose(stored), [filters[axis] for axis in stored])
         return np.ascontiguousarray(turned.transpose(np.argsort(stored)))
     result = np.ascontiguousarray(array, np.float32)

@@ -53,6 +53,11 @@ class Image:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.array, dtype, copy=copy)
 
+    def _repr_html_(self) -> str:
+        from priorseg.report.notebook import image_html
+
+        return image_html(self)
+
     def __repr__(self) -> str:
         return f"Image({self.array.dtype}, {self.grid})"
 

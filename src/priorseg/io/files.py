@@ -93,7 +93,8 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"Cannot read {path}. {error}") from error
+        error.args = (f"Cannot read {path}. {error}",)
+        raise
     except FileNotFoundError as error:
         raise InputError(f"Cannot read {path}. There is no such file. Check the path.") from error
     except PermissionError as error:

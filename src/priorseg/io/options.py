@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorseg.errors import InputError
+from priorseg.errors import NeedsChoice
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Options:
         if count == 1:
             return 0
         if self.volume not in range(count):
-            raise InputError(f"It holds {count} volumes. Choose one with --volume N, from 0 to {count - 1}.")
+            message = f"It holds {count} volumes. Choose one with --volume N, from 0 to {count - 1}."
+            raise NeedsChoice(message, "Which volume?", "volume", {str(n): n for n in range(count)})
         return int(self.volume or 0)
 
     def volume_of(self, array: np.ndarray, axes: list[int]) -> np.ndarray:

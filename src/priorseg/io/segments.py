@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.errors import InputError
+from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.box import Box, move
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
@@ -103,9 +103,10 @@ class Segments:
                 f"{shown(one, names.get(one))} and {shown(other, names.get(other))} share {voxels} voxels"
                 for (one, other), voxels in (+shared).most_common(4)
             )
-            raise InputError(
+            raise NeedsChoice(
                 f"Its structures overlap: {pairs}. It holds {', '.join(map(str, self.items))}. Choose among "
-                "them with --label, or pass --allow-overlap to give shared voxels to the smaller structure."
+                "them with --label, or pass --allow-overlap to give shared voxels to the smaller structure.",
+                f"Structures overlap: {pairs}. Give shared voxels to the smaller one?",
             )
         return Image(labels, grid=grid, names=names)
 

@@ -13,9 +13,10 @@ from priorseg.segmentation import Status
 OK_FROM = 0.82
 _EVEN_ODDS_OF_ABSENCE = 8.3
 _LEEWAY = 1.2  # in those log odds: a poor outline is dropped this much sooner
+_INEXPERIENCE = 0.5  # a model from one or two scans is often unsure of what is there
 _NOISE = Doubts(0.05, 0.5, 0.05, 0.02, 0.03, 0.15, 0.15)  # a doubt must double this to count as doubled
 _USUAL_LOG_VOLUME, _USUAL_LEVEL = 0.3, 0.1  # how far healthy patients stray
-_MIRRORED = 0.8  # the share of its handedness that a shape has lost
+_MIRRORED = (1.5, 0.75)  # the share of its handedness that a poor result, or a good one, has lost
 _LEAST_HANDEDNESS = 0.15
 
 
@@ -47,6 +48,7 @@ class Result(NamedTuple):
     cues: Cues | None
     yardstick: Yardstick | None
     volume: float | None
+    cases: int
 
 
 class Judgement(NamedTuple):
@@ -76,7 +78,7 @@ def judge(results: Sequence[Result], prompted: bool, strangeness: str) -> list[J
 
 
 def _judged(result: Result, prompted: bool) -> Judgement:
-    cues, yardstick, volume = result
+    cues, yardstick, volume, cases = result
     absent = Judgement(
         0.0, "absent", "Nothing like it was found. If it is there, point at it with a box or a click."
     )
@@ -93,7 +95,7 @@ def _judged(result: Result, prompted: bool) -> Judgement:
     # Lesions come in any size and place, and a user who points has seen the structure.
     if volume is not None and not prompted:
         absence = sum(_SIGNS[name].absence * value for name, value in signs.items()) - _EVEN_ODDS_OF_ABSENCE
-        if absence > (0 if confidence >= OK_FROM else -_LEEWAY):
+        if absence > (0 if confidence >= OK_FROM else -_LEEWAY) + _INEXPERIENCE * max(3 - cases, 0) ** 2:
             return absent
         confidence /= 1 + math.exp(1.5 * absence)
     if confidence >= OK_FROM:
@@ -117,8 +119,9 @@ def _signs(cues: Cues, yardstick: Yardstick, volume: float) -> dict[str, float]:
 
 
 def _looks_mirrored(result: Result, judgement: Judgement) -> bool:
-    """Only an otherwise good result can tell: a shapeless blob fits as well either way."""
-    cues, yardstick, _ = result
-    if cues is None or yardstick is None or judgement.confidence < 0.8:
+    """A shapeless blob fits as well either way, so a poor result must fit clearly better mirrored."""
+    cues, yardstick, *_ = result
+    if cues is None or yardstick is None or judgement.status == "absent":
         return False
-    return yardstick.handedness - cues.handedness > _MIRRORED * max(yardstick.handedness, _LEAST_HANDEDNESS)
+    lost = (yardstick.handedness - cues.handedness) / max(yardstick.handedness, _LEAST_HANDEDNESS)
+    return lost > _MIRRORED[judgement.status == "ok"]

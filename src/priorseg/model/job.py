@@ -74,6 +74,7 @@ def segment_learned(
         not unsettled,
         (Stop.ITERATION_LIMIT if unsettled else Stop.CONVERGED).value,
         ignored,
+        scan=images[0],
         _soften=partial(_soft, list(claims.values()), convention, grid, boxes),
     )
 
@@ -81,10 +82,10 @@ def segment_learned(
 def _result(model: Model, number: int, claim: Claim | None, voxel_size: float) -> Result:
     learned = model.structures[number]
     if claim is None or not claim.mask.any():
-        return Result(None, None, 0.0)
+        return Result(None, None, 0.0, learned.cases)
     yardstick = model.yardsticks[number]
     volume = count(claim.mask) * voxel_size / yardstick.size if yardstick and learned.has_shape else None
-    return Result(claim.cues, yardstick, volume)
+    return Result(claim.cues, yardstick, volume, learned.cases)
 
 
 def _soft(claims: Sequence[Claim], convention: Convention, grid: Grid, boxes: Sequence[Box]) -> np.ndarray:

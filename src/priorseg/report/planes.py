@@ -11,7 +11,7 @@ from priorseg.image.orient import turned_like
 from priorseg.image.shear import straightened
 
 # With axes toward the left, back and feet, every plane shows radiologically with its first axis across.
-_DISPLAY = Grid((1, 1, 1), np.diag([-1.0, -1.0, -1.0, 1.0]))
+DISPLAY = Grid((1, 1, 1), np.diag([-1.0, -1.0, -1.0, 1.0]))
 _VIEWS = {2: ("axial", "RA"), 1: ("coronal", "RS"), 0: ("sagittal", "AS")}
 
 
@@ -31,8 +31,8 @@ def planes(scan: Image, mask: Image, focus: Image | None = None) -> list[Plane]:
     if scan.grid.ndim == 2 and not scan.grid.placed:
         width, height = np.multiply(scan.grid.shape, scan.grid.spacing)
         return [Plane("", "", scan.array.T, mask.array.T, (width, height))]
-    shown = turned_like(straightened(scan), _DISPLAY)
-    labels, leading = (turned_like(straightened(each, 0), _DISPLAY).array for each in (mask, focus or mask))
+    shown = turned_like(straightened(scan), DISPLAY)
+    labels, leading = (turned_like(straightened(each, 0), DISPLAY).array for each in (mask, focus or mask))
     shape, levels = shown.grid.shape, _focus(leading)
     extent_mm = np.multiply(shape, shown.grid.spacing)
     found = []

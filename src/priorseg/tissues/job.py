@@ -89,6 +89,7 @@ def classify_scan(
         decision.converged,
         (Stop.CONVERGED if decision.converged else Stop.ITERATION_LIMIT).value,
         ignored,
+        scan=first,
         whole_field=mask is None and bool(edges(wanted).mean() > 0.3),
         _scans=scans,
         _zeros=zeros,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from priorseg.errors import InputError
+from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.io.dicom.frames import Frame, Header
 from priorseg.io.limits import check_size
@@ -91,7 +91,8 @@ def stack_grid(frames: Sequence[Frame], resample: bool) -> tuple[Grid, np.ndarra
     if np.abs(share * places[-1] - places).max() > _EVEN:
         usual = np.sort(gaps)[(len(gaps) - 1) // 2]
         if not resample:
-            raise InputError(_uneven(gaps, usual))
+            question = "Slices are missing or unevenly spaced."
+            raise NeedsChoice(_uneven(gaps, usual), question, "resample", {"Interpolate them": True})
         places = share * round(span / usual)
     return grid_at(frames[0], reach / round(places[-1]), round(places[-1]) + 1), places
 

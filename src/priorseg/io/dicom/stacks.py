@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from priorseg.errors import InputError
+from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.grid import by
 from priorseg.io.dicom.frames import Frame, Header
 from priorseg.io.names import on_one_line
@@ -82,6 +82,6 @@ def choose(stacks: Sequence[Stack], wanted: str | int | None) -> Stack:
     if len(found) == 1:
         return found[0]
     cause = f"It holds {len(found)} series" if found else f"It holds no series {wanted!r}"
-    raise InputError(
-        "\n".join([f"{cause}. Choose with --series, by number or description:", *map(str, found or stacks)])
-    )
+    choices = {str(stack): stack.key for stack in found or stacks}
+    message = "\n".join([f"{cause}. Choose with --series, by number or description:", *choices])
+    raise NeedsChoice(message, "Which series?", "series", choices)
