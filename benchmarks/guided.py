@@ -8,13 +8,13 @@ import numpy as np
 
 import priorseg as ps
 from benchmarks.guided_cases import LOOSE, TASKS, TIGHT, Case, cases
-from benchmarks.guided_peers import ellipse, morphological
+from benchmarks.guided_peers import ellipse, morphological, walker
 from benchmarks.tables import print_header, print_row, summary
 from priorseg.metrics import dice
 
 OURS = "Box", "Loose box", "Click"
 VARIANTS = "cv", "cv-fcm", "cv-hmrf"
-PEERS = {"scikit-image": morphological, "Ellipse": ellipse}
+PEERS = {"Morphological": morphological, "Random walker": walker, "Ellipse": ellipse}
 
 
 def scores(case: Case, random: np.random.Generator, compare: bool) -> dict[str, float]:

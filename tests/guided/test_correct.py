@@ -32,4 +32,4 @@ def test_a_click_fills_a_bite_and_changes_nothing_else(parts):
 def test_a_click_removes_a_leak_at_its_neck(parts):
     whole, leak, _, click = parts
     mended = ps.correct(noisy(1.0 * (whole | leak)), whole | leak, exclude=[click]).mask.array > 0
-    assert (dice(mended, whole) > 0.97, mended[~whole].any()) == (True, False)
+    assert (dice(mended, whole) > 0.98, mended[~(whole | leak)].any()) == (True, False)

@@ -1,1 +1,1 @@
-"""Reading and writing images, one module a format."""
+"""Files and folders: reading, writing, finding and pairing them."""

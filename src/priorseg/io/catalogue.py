@@ -18,7 +18,7 @@ from priorseg.io.segments import Segments
 from priorseg.io.walk import files_under
 
 if TYPE_CHECKING:
-    from priorseg.io.dicom.stacks import Stack
+    from priorseg.io.formats.dicom.stacks import Stack
 
 _NEVER_DICOM = (".json", ".csv", ".txt", ".html", ".raw", ".psm", ".stl", ".bval", ".bvec", ".tsv")
 
@@ -110,9 +110,9 @@ def _sorted_out(
     paths: Iterable[Path], folder: Path
 ) -> tuple[list[Entry], list[tuple[Stack, set[str], list[Path]]]]:
     """One folder's label files, and its stacks with the UIDs and the paths of their images."""
-    from priorseg.io.dicom.frames import lenient
-    from priorseg.io.dicom.scan import checked_header
-    from priorseg.io.dicom.stacks import stacks_of
+    from priorseg.io.formats.dicom.frames import lenient
+    from priorseg.io.formats.dicom.scan import checked_header
+    from priorseg.io.formats.dicom.stacks import stacks_of
 
     others, scans, damaged = [], {}, []
     with lenient():

@@ -78,7 +78,7 @@ def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Se
             raise InputError("There is no such file. Check the path.")
         # DICOM files go by any name.
         name = "dicom.scan" if path.is_dir() else READERS.get(ending(path), "dicom.scan")
-        module = import_module(f"priorseg.io.{name}")
+        module = import_module(f"priorseg.io.formats.{name}")
         found: Image | Segments = module.read_files(files, options) if files else module.read(path, options)
     return (
         _respaced(found, options.spacing)
@@ -120,7 +120,7 @@ def write(path: str | PathLike[str], image: Image | ArrayLike) -> None:
         plain = np.uint8 if image.array.dtype == bool else np.float32
         image = image.with_array(image.array.astype(plain), image.names)
     with replacing(path) as file:
-        import_module(f"priorseg.io.{WRITERS[ending(path)]}").write(file, image, path.name)
+        import_module(f"priorseg.io.formats.{WRITERS[ending(path)]}").write(file, image, path.name)
 
 
 def check_ending(path: Path) -> None:

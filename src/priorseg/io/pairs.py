@@ -40,7 +40,8 @@ def pair_files(images: Path, labels: Path, series: str | int | None = None) -> t
     # From the strictest reading of a name to the loosest; the first that finds a scan decides.
     readings = _exact, _without_channel, without_role, _bids_entities
     indexes: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in readings]
-    for scan in [*scans, *(each for each in slices if all(each.name != scan.name for scan in scans))]:
+    names = {scan.name for scan in scans}
+    for scan in [*scans, *(each for each in slices if each.name not in names)]:
         for reading, index in zip(readings, indexes, strict=True):
             index[reading(_name(scan))].append(scan)
 

@@ -70,9 +70,8 @@ def gather(
 
     def listed(case: Case) -> list[Segment] | None:
         with suppress(InputError):  # the survey names every faulty case at once
-            return [
-                each._replace(draw=lambda _: None) for each in segments_of(case.labels, case.options).items
-            ]
+            items = segments_of(case.labels, case.options).items[: None if choices else MOST_STRUCTURES + 1]
+            return [each._replace(draw=lambda _: None) for each in items]
         return None
 
     choices = None if wanted is None else parse_choices(wanted)

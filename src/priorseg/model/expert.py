@@ -28,6 +28,10 @@ _MEMORY = 0.4  # the share of a round's odds that comes from the rounds before
 _FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
 _CORE_VOXELS = 30_000
 _FAINTEST = 0.1  # with no shape to confirm it, a smaller chance is not followed up
+_POOR_FIT = 0.85
+_CLEARLY_FITTER = 0.03
+_RETRY_SCALE = 0.9
+_SAME_DICE = 0.95
 _CANDIDATES = 3
 _RIVAL = 0.25  # a second place is tried if it has this share of the first one's evidence
 
@@ -74,7 +78,7 @@ class Expert:
             candidates = self._candidates(scan, chances, lattice, random)
             attempts = [(self._settle(scan, fit, random), support) for fit, support in candidates]
             merits = np.array([each.fit.fitness**_FIT_POWER * support for each, support in attempts]) + 1e-12
-            rough, fit, first = attempts[merits.argmax()][0]
+            rough, fit, first = self._retried(attempts[merits.argmax()][0], scan, random)
             others = (
                 merit / merits.max() * (1 - agreement(each.verdict, rough))
                 for (each, _), merit in zip(attempts, merits, strict=True)
@@ -104,10 +108,12 @@ class Expert:
         )
         return finding.fitness - self._fit(mirrored, None, random).fitness
 
-    def _settle(self, scan: Scan, fit: Fit, random: np.random.Generator) -> _Attempt:
-        """Adapt and refit until the mask rests. Each round's odds are averaged with those before."""
+    def _settle(self, scan: Scan, fit: Fit, random: np.random.Generator, known: Verdict | None = None) -> _Attempt:
+        """Adapt and refit until the mask rests, or is one that is ``known``. Rounds are averaged."""
         attempt = self._adapt(scan, fit, random)
         for _ in range(_MOST_ROUNDS - 1):
+            if known and agreement(attempt.verdict, known) > _SAME_DICE:
+                break
             earlier, attempt = attempt, self._adapt(scan, attempt.fit, random)
             odds, lattice = attempt.verdict
             before = resample(*earlier.verdict, lattice)
@@ -116,6 +122,23 @@ class Expert:
             if dice(odds > 0, before > 0) > _RESTING_DICE:
                 break
         return attempt
+
+    def _retried(self, attempt: _Attempt, scan: Scan, random: np.random.Generator) -> _Attempt:
+        """After a poor fit, start again from the mean shape in each part of it: the rest may be a leak."""
+        assert self.shape is not None
+        if attempt.fit.fitness > _POOR_FIT:
+            return attempt
+        (odds, lattice), (middle, _) = attempt.verdict, self.shape.mean_target.moments
+        centre, spread = Target(chance(2 * odds), lattice, scan.lattice).moments
+        best, scales = attempt, np.full(len(centre), _RETRY_SCALE)
+        for step in 0.8 * np.vstack([np.diag(spread), -np.diag(spread)]):
+            start = Fit(np.zeros(len(self.shape.modes)), pose(centre + step - scales * middle, scales))
+            retry = self._settle(scan, start, random, attempt.verdict)
+            is_fitter = retry.fit.fitness > max(best.fit.fitness, attempt.fit.fitness + _CLEARLY_FITTER)
+            # One that has wandered off fits something else.
+            if is_fitter and agreement(retry.verdict, attempt.verdict) > 0.55:
+                best = retry._replace(first=attempt.first)
+        return best
 
     def _candidates(
         self, scan: Scan, chances: np.ndarray, lattice: Lattice, random: np.random.Generator

@@ -16,7 +16,7 @@ from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
 from priorseg.image.place import Patch
 from priorseg.image.polygons import filled, traced
-from priorseg.io.dicom.derived import (
+from priorseg.io.formats.dicom.derived import (
     STUDY_KEYWORDS,
     bridged,
     check_belongs,
@@ -25,8 +25,8 @@ from priorseg.io.dicom.derived import (
     source_of,
     value_and_name,
 )
-from priorseg.io.dicom.frames import Header, lenient
-from priorseg.io.dicom.geometry import Source, is_resampled
+from priorseg.io.formats.dicom.frames import Header, lenient
+from priorseg.io.formats.dicom.geometry import Source, is_resampled
 from priorseg.io.names import encode_names
 from priorseg.io.segments import Segment, Segments, structures_of
 

@@ -11,7 +11,7 @@ import PIL.PngImagePlugin
 from priorseg.errors import InputError
 from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
-from priorseg.io.colour import MOST_COLOURS, coloured_labels, grey
+from priorseg.io.formats.colour import MOST_COLOURS, coloured_labels, grey
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
 

@@ -17,12 +17,12 @@ from priorseg.image.colours import rgb
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
 from priorseg.image.place import Patch
-from priorseg.io.colour import grey
+from priorseg.io.formats.colour import grey
+from priorseg.io.formats.voxels import data_file, read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names, given, on_one_line
 from priorseg.io.options import Options
 from priorseg.io.segments import Segment, Segments, moved, structures_of
-from priorseg.io.voxels import data_file, read_voxels, write_voxels
 
 _UNPACKERS: dict[str, Any] = {
     "raw": nullcontext,

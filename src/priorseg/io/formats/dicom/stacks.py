@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.grid import by
-from priorseg.io.dicom.frames import Frame, Header
+from priorseg.io.formats.dicom.frames import Frame, Header
 from priorseg.io.names import on_one_line
 
 _ALIKE = 2e-3  # between the direction cosines, or the pixel sizes, of one stack's frames

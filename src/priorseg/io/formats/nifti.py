@@ -13,11 +13,11 @@ from isal import igzip
 from priorseg.errors import InputError
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.colour import grey
+from priorseg.io.formats.colour import grey
+from priorseg.io.formats.voxels import read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
-from priorseg.io.voxels import read_voxels, write_voxels
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 # Only these fields pass from a scan to its mask. The others may hold text about the patient.

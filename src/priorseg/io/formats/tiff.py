@@ -8,7 +8,7 @@ import tifffile
 
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.colour import coloured_labels, grey
+from priorseg.io.formats.colour import coloured_labels, grey
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options

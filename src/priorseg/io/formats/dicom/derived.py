@@ -10,8 +10,8 @@ from pydicom.uid import generate_uid
 from priorseg.errors import InputError
 from priorseg.image.grid import Grid
 from priorseg.image.place import Patch
-from priorseg.io.dicom.frames import Header
-from priorseg.io.dicom.geometry import Source, is_resampled
+from priorseg.io.formats.dicom.frames import Header
+from priorseg.io.formats.dicom.geometry import Source, is_resampled
 from priorseg.io.names import decode_names, given, on_one_line
 
 # The standard wants these in every object of a study, even if they are empty.

@@ -15,9 +15,16 @@ from priorseg.image.colours import rgb
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.image.place import Patch
-from priorseg.io.dicom.derived import bridged, check_belongs, completed, short_name, source_of, value_and_name
-from priorseg.io.dicom.frames import Frame, Header, lenient
-from priorseg.io.dicom.geometry import SAME_PLACE_MM, grid_at, heights, is_resampled, normal
+from priorseg.io.formats.dicom.derived import (
+    bridged,
+    check_belongs,
+    completed,
+    short_name,
+    source_of,
+    value_and_name,
+)
+from priorseg.io.formats.dicom.frames import Frame, Header, lenient
+from priorseg.io.formats.dicom.geometry import SAME_PLACE_MM, grid_at, heights, is_resampled, normal
 from priorseg.io.names import encode_names
 from priorseg.io.segments import Segment, Segments, moved, structures_of
 

@@ -15,10 +15,10 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
 from priorseg.errors import InputError
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.colour import grey
-from priorseg.io.dicom.frames import LABEL_CLASSES, Frame, Header, lenient
-from priorseg.io.dicom.geometry import Source, grid_at, normal, one_volume, stack_grid
-from priorseg.io.dicom.stacks import choose, stacks_of
+from priorseg.io.formats.colour import grey
+from priorseg.io.formats.dicom.frames import LABEL_CLASSES, Frame, Header, lenient
+from priorseg.io.formats.dicom.geometry import Source, grid_at, normal, one_volume, stack_grid
+from priorseg.io.formats.dicom.stacks import choose, stacks_of
 from priorseg.io.limits import check_archive, check_size
 from priorseg.io.options import Options
 from priorseg.io.segments import Segments
@@ -99,7 +99,7 @@ def _opened(headers: Sequence[Header], options: Options) -> Image | Segments:
     scans = {header.path: header for header in headers if header.is_scan}
     if not scans and len(headers) == 1 and headers[0].kind in LABEL_CLASSES:
         module = "rtstruct" if headers[0].kind == uid.RTStructureSetStorage else "seg"
-        segments: Segments = import_module(f"priorseg.io.dicom.{module}").read(headers[0])
+        segments: Segments = import_module(f"priorseg.io.formats.dicom.{module}").read(headers[0])
         return segments
     stack = choose(stacks_of(scans.values()), options.series)
     frames, first, places = stack.frames, stack.frames[0], np.arange(len(stack.frames), dtype=float)

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.grid import LPS_TO_RAS, Grid
-from priorseg.io.dicom.frames import Frame, Header
+from priorseg.io.formats.dicom.frames import Frame, Header
 from priorseg.io.limits import check_size
 from priorseg.io.options import Options
 

@@ -13,11 +13,11 @@ from isal import isal_zlib
 from priorseg.errors import InputError
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
-from priorseg.io.colour import grey
+from priorseg.io.formats.colour import grey
+from priorseg.io.formats.voxels import data_file, read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
-from priorseg.io.voxels import data_file, read_voxels, write_voxels
 
 _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},

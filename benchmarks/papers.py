@@ -1,0 +1,57 @@
+"""The experiments of both papers on our data, and what a user might pick instead."""
+
+import argparse
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+import priorseg as ps
+from benchmarks import afifi, hmida
+from benchmarks.learned import ORGANS, folds, pairs
+from benchmarks.tables import print_header, print_row
+from benchmarks.timing import timed
+
+
+def against_a_network(data: Path, count: int) -> None:
+    from benchmarks import unet
+
+    print_header(f"Mean Dice on {3 * count} patients", "Training, s", *ORGANS.values())
+    rows = {"The hybrid": [], "U-Net, as long": [], "U-Net, ten times as long": []}
+    for training, testing in list(folds(pairs(data / "btcv")))[:count]:
+        seconds, model = timed(partial(ps.train, training, labels=ORGANS), 1)
+        for times, found in zip((0, 1, 10), rows.values(), strict=True):
+            network = unet.trained(training, list(ORGANS), times * seconds) if times else None
+            for scan, truth in testing:
+                mask = (
+                    unet.predicted(network, scan, list(ORGANS))
+                    if network
+                    else ps.segment(scan, model=model).mask
+                )
+                scores = ps.evaluate(mask.array, truth)
+                found.append([max(times, 1) * seconds, *(scores[label].dice for label in ORGANS)])
+    for name, found in rows.items():
+        seconds, *means = np.mean(found, axis=0).tolist()
+        print_row(name, f"{seconds:.0f}", *means)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds <set>/images and <set>/labels")
+    parser.add_argument("parts", nargs="*", default=["hmida", "afifi", "unet"], help="hmida, afifi, unet")
+    parser.add_argument("--lesions", type=Path, help="the synthetic liver lesions, laid out as a set")
+    parser.add_argument("--folds", type=int, default=1, help="for the U-Net, at seven minutes each")
+    arguments = parser.parse_args()
+    if "hmida" in arguments.parts:
+        hmida.run(arguments.data, arguments.lesions)
+    if "afifi" in arguments.parts:
+        afifi.run(arguments.data)
+    if "unet" in arguments.parts and find_spec("torch"):
+        against_a_network(arguments.data, arguments.folds)
+    elif "unet" in arguments.parts:
+        print("\nThe U-Net needs PyTorch: pip install torch")
+
+
+if __name__ == "__main__":
+    main()

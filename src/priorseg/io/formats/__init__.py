@@ -1,0 +1,1 @@
+"""One module a format. Each has ``read(path, options)``, ``write(file, image, name)``, or both."""
