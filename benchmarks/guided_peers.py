@@ -53,5 +53,7 @@ def walker(crop: np.ndarray) -> np.ndarray:
     seeds = ellipse(values, 0.45) + 2 * ~ellipse(values, 1.1)
     if not {1, 2} <= set(np.unique(seeds)):
         return ellipse(crop)
-    chances = random_walker((values - values.min()) / np.ptp(values), seeds, return_full_prob=True, prob_tol=1)
+    chances = random_walker(
+        (values - values.min()) / np.ptp(values), seeds, return_full_prob=True, prob_tol=1
+    )
     return resize(chances[0], crop.shape) > 0.5

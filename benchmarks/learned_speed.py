@@ -69,7 +69,7 @@ def swarm_against_peer(model: ps.Model, truth: ps.Image) -> None:
 
     theirs, peer_fit = timed(partial(fit_with_pyswarms, shape, target, limits), 1)
     print_header("A liver's shape", "Ours, s", "pyswarms, s", "Ratio", "Dice, ours and peer's")
-    for runs in 1, 10:
+    for runs in 1, 3:
         ours, fit = timed(partial(best_of, runs))
         scores = (dice(shape.draw(each, lattice) < 0, target.values > 0.5) for each in (fit, peer_fit))
         print_row(f"Best of {runs}", ours, theirs, f"{theirs / ours:.0f}x", "{:.3f}, {:.3f}".format(*scores))

@@ -37,7 +37,6 @@ class UNet(nn.Module):
         self.grow = nn.ModuleList(nn.ConvTranspose3d(wide, thin, 2, 2) for thin, wide in pairwise(_WIDTHS))
         self.up = nn.ModuleList(_block(width, width) for width in _WIDTHS[:-1])
         self.last = nn.Conv3d(_WIDTHS[0], classes, 1)
-        self.last.bias.data[0] = 3.0  # most voxels are background
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         levels = []
@@ -45,7 +44,7 @@ class UNet(nn.Module):
             levels.append(values := block(values.contiguous(memory_format=torch.channels_last_3d)))
         for level in reversed(range(len(self.up))):
             values = self.up[level](self.grow[level](values) + levels[level])
-        return self.last(values)
+        return 3 * self.last(values)  # few steps could not grow the weights to confident odds
 
 
 def _shrunk(scan: ps.Image) -> tuple[np.ndarray, Lattice, Lattice]:
@@ -77,14 +76,16 @@ def trained(cases: Sequence[Pair], labels: Sequence[int], seconds: float) -> UNe
         data.append((values, np.array([resample(turned == label, native, lattice) for label in labels])))
     optimiser = torch.optim.AdamW(network.to(memory_format=torch.channels_last_3d).parameters())
     while (spent := (time.perf_counter() - start) / seconds) < 1:
-        optimiser.param_groups[0]["lr"] = 1e-2 * min(1, 2 * (1 - spent))
+        optimiser.param_groups[0]["lr"] = 1.5e-2 * min(1, 2 * (1 - spent))
         batch = torch.stack([_patch(*data[number], random) for number in random.integers(len(data), size=2)])
         wanted = torch.cat([1 - batch[:, 1:].sum(1, keepdim=True), batch[:, 1:]], 1).clamp(0, 1)
         odds = network(batch[:, :1])
         chances, over = odds.softmax(1), (0, 2, 3, 4)
-        overlap = (2 * (chances * wanted).sum(over) + 1) / ((chances + wanted).sum(over) + 1)
+        overlap = 2 * (chances * wanted).sum(over) / ((chances + wanted).sum(over) + 1)
+        # Rare classes count more, which is what gets a short run off the ground.
+        weights = (wanted.mean(over) + 0.01) ** -0.7
         optimiser.zero_grad()
-        (functional.cross_entropy(odds, wanted) - overlap[1:].mean()).backward()
+        (functional.cross_entropy(odds, wanted, weights) - overlap[1:].mean()).backward()
         optimiser.step()
     return network.eval()
 

@@ -25,6 +25,7 @@ _WEIGHTS = Evidence(4.3, 24.0, 18.0, 1.0, 1.9), Evidence(5.5, 22.0, 18.0, 4.5, 8
 _WHOLE_WEIGHTS = Evidence(2.0, 30.0, 1.0, 1.0, 0.0)
 _WHOLLY_APART = 0.995
 _STABILITY_WEIGHT = 10.0  # for being found again from another size
+_TEMPERATURE = 3.0
 _MARK_WEIGHT = 10.0
 _ODDNESS_WEIGHT = 2.0
 _WALL_WEIGHT = 25.0  # against running out of the window
@@ -50,13 +51,14 @@ def propose_box(array: np.ndarray, spacing: np.ndarray, seed: np.ndarray, prompt
     attempt = partial(
         _guesses, array, spacing, seed, prompt, limits, voxel_mm * _USUAL_RADIUS_VOXELS[array.ndim]
     )
-    guesses = [(size, guess) for size in range(sizes) for guess in attempt(smallest_mm * _GROWTH**size)]
-
-    def odds(size: int, guess: _Guess) -> float:
-        overlaps = (guess.box.overlap(other.box) for other_size, other in guesses if other_size != size)
-        return guess.odds + _STABILITY_WEIGHT * max(overlaps, default=0)
-
-    best = max(guesses, key=lambda pair: odds(*pair))[1].box
+    found = map(attempt, smallest_mm * _GROWTH ** np.arange(sizes))
+    numbers, boxes, odds = zip(
+        *((size, *guess) for size, row in enumerate(found) for guess in row), strict=True
+    )
+    overlaps = np.array([[box.overlap(other) for other in boxes] for box in boxes])
+    scores = odds + _STABILITY_WEIGHT * (overlaps * np.not_equal.outer(numbers, numbers)).max(axis=1)
+    # The box that is nearest to all the likely ones is a safer bet than the likeliest.
+    best: Box = boxes[(overlaps @ np.exp((scores - scores.max()) / _TEMPERATURE)).argmax()]
     return best.grown(np.multiply(best.shape, _SLACK)).clipped(limits)
 
 

@@ -28,7 +28,7 @@ _MEMORY = 0.4  # the share of a round's odds that comes from the rounds before
 _FIT_POWER = 6  # how much more a good fit counts than the evidence for its place
 _CORE_VOXELS = 30_000
 _FAINTEST = 0.1  # with no shape to confirm it, a smaller chance is not followed up
-_POOR_FIT = 0.85
+_POOR_FIT = 0.82
 _CLEARLY_FITTER = 0.03
 _RETRY_SCALE = 0.9
 _SAME_DICE = 0.95
@@ -108,7 +108,9 @@ class Expert:
         )
         return finding.fitness - self._fit(mirrored, None, random).fitness
 
-    def _settle(self, scan: Scan, fit: Fit, random: np.random.Generator, known: Verdict | None = None) -> _Attempt:
+    def _settle(
+        self, scan: Scan, fit: Fit, random: np.random.Generator, known: Verdict | None = None
+    ) -> _Attempt:
         """Adapt and refit until the mask rests, or is one that is ``known``. Rounds are averaged."""
         attempt = self._adapt(scan, fit, random)
         for _ in range(_MOST_ROUNDS - 1):

@@ -81,20 +81,25 @@ class ShapeSpace:
         )
 
     @cached_property
-    def _samples(self) -> tuple[Points, np.ndarray, np.ndarray]:
+    def _samples(self) -> dict[int, tuple[Points, np.ndarray, np.ndarray]]:
+        return {}
+
+    def _sampled(self, most: int) -> tuple[Points, np.ndarray, np.ndarray]:
         """Points that some likely shape covers, with the mean and the modes there."""
-        mean = self.distances(np.zeros(len(self.modes)))
-        points = Points.of(
-            mean < 2 * np.sqrt((self.modes**2).sum(axis=0)) + self.frame.spacing.max(), self.frame, _POINTS
-        )
-        return points, mean.ravel()[points.voxels], self.modes.reshape(-1, mean.size)[:, points.voxels]
+        if most not in self._samples:
+            mean = self.distances(np.zeros(len(self.modes)))
+            reach = 2 * np.sqrt((self.modes**2).sum(axis=0)) + self.frame.spacing.max()
+            points = Points.of(mean < reach, self.frame, most)
+            modes = self.modes.reshape(-1, mean.size)
+            self._samples[most] = points, mean.ravel()[points.voxels], modes[:, points.voxels]
+        return self._samples[most]
 
     def fit(
         self, target: Target, fitness: Fitness, swarm: Swarm, poses: Limits, sigmas: float,
         random: np.random.Generator, start: Fit | None = None,
     ) -> Fit:  # fmt: skip
         """The best shape within ``sigmas`` standard deviations of the mean, in the best of ``poses``."""
-        (points, mean, modes), count = self._samples, len(self.modes)
+        (points, mean, modes), count = self._sampled(swarm.points), len(self.modes)
         sharpness = np.float32(1 / self.frame.spacing.mean())
 
         def score(particles: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ class Best(NamedTuple):
 
 @dataclass(frozen=True)
 class Swarm:
-    """The defaults are Table 1 of Afifi et al."""
+    """The defaults, but for ``points``, are Table 1 of Afifi et al."""
 
     particles: int = 25
     iterations: int = 100
@@ -32,6 +32,7 @@ class Swarm:
     inertia: tuple[float, float] = (0.9, 0.4)
     cooling: int = 80  # the iteration at which the inertia reaches its final value
     patience: int = 30  # stop after more iterations than this without a gain
+    points: int = 10_000  # at which a shape's fitness is measured
 
     def maximise(
         self,
@@ -69,6 +70,13 @@ class Swarm:
 
 
 QUICK = Swarm(
-    particles=20, iterations=50, own_pull=1.5, best_pull=1.5, inertia=(0.7, 0.4), cooling=40, patience=12
+    particles=20,
+    iterations=50,
+    own_pull=1.5,
+    best_pull=1.5,
+    inertia=(0.7, 0.4),
+    cooling=40,
+    patience=12,
+    points=2500,
 )
 """For searches that begin near their answer."""
