@@ -120,6 +120,7 @@ def test_tissue_on_chosen_dicom_series_goes_back_as_seg(tmp_path, run):
 
 def test_no_two_cases_share_a_name(tmp_path):
     names = "a/b.nii", "a_b.nii", "A_B.png", "sub-1/anat/sub-1_T1w.nii", "sub-1/anat/sub-1_T2w.nii"
+    names += "earlier/a.nii.gz", "earlier/.priorseg/a.webp"
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
@@ -146,6 +147,12 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text, encoding):
         tmp_path / "in/Größe.nii",
         ["1,2:30,40"],
     )
+
+
+def test_whole_numbers_saved_as_decimals(tmp_path):
+    (tmp_path / "list.csv").write_text("scan,series,volume\na,3.0,1.0\nb,3.10,")
+    options = [task.options for task in tasks_listed(tmp_path / "list.csv", Options())]
+    assert [(each.series, each.volume) for each in options] == [("3", 1), ("3.10", None)]
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,16 @@ def test_huge_claims_are_refused_in_little_memory(tmp_path):
     tracemalloc.stop()
 
 
+def test_a_deflated_file_is_read_up_to_the_limit(tmp_path, monkeypatch):
+    dataset = pydicom.dcmread(path := write_series(tmp_path, VOLUME)[0])
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    dataset.save_as(path)
+    assert np.array_equal(ps.read(tmp_path), VOLUME)
+    monkeypatch.setattr("priorseg.io.limits._MAX_ARCHIVE_BYTES", 200)
+    with pytest.raises(ps.InputError, match="unpacks to more"):
+        ps.read(path)
+
+
 def tilted_balls(folder, tilt, radii=(12,)):
     """A series of a ball in noise, and the masks of balls around the same centre."""
     shape = (60, 70, 24)

@@ -10,6 +10,8 @@ from typing import Any
 
 from priorseg.io.atomic import replacing
 
+PRIVATE = ".priorseg"
+
 
 @dataclass
 class Record:
@@ -38,7 +40,7 @@ class Ledger:
 
     @property
     def private(self) -> Path:
-        return self.folder / ".priorseg"
+        return self.folder / PRIVATE
 
     def mask(self, case: str) -> Path:
         return self.folder / f"{case}{self.ending}"

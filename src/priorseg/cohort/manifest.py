@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def _header(row: list[str]) -> list[str]:
 
 def _task(header: list[str], cells: list[str], number: int, folder: Path, options: Options) -> Task:
     row = dict.fromkeys(("scan", *_COLUMNS), "") | dict(zip(header, cells, strict=False))
+    # A column of whole numbers with gaps is often saved as decimals.
+    row |= {column: re.sub(r"^(\d+)[.,]0+$", r"\1", row[column]) for column in ("series", "volume")}
     frame: Any = row["frame"].lower() or None
     faults = {
         "has more cells than the header. Put quotes around coordinates": any(cells[len(header) :]),

@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from unicodedata import normalize
 
+from priorseg.cohort.ledger import PRIVATE
 from priorseg.errors import InputError
 from priorseg.io.catalogue import Entry, catalogue
 from priorseg.io.options import Options
@@ -40,7 +41,8 @@ def tasks_in(
     """The scans under ``folder``, less localisers. With several ``channels``, like names are one case."""
     groups = defaultdict(list)
     for number, entry in enumerate(catalogue(folder, without)):
-        if entry.outlines is None and _is_wanted(entry, pattern, options):
+        is_result = entry.path.parent != folder and (entry.path.parent / PRIVATE).is_dir()  # of another batch
+        if entry.outlines is None and not is_result and _is_wanted(entry, pattern, options):
             groups[channel_group(entry.name) if channels > 1 else number].append(entry)
     if not groups:
         limit = " that match --pattern and --series" if pattern or options.series is not None else ""

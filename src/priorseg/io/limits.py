@@ -1,7 +1,10 @@
 """The largest image that priorseg opens."""
 
 import math
+from typing import BinaryIO
 from zipfile import ZipFile
+
+from isal import isal_zlib
 
 from priorseg.errors import InputError
 from priorseg.image.grid import by
@@ -30,3 +33,11 @@ def check_archive(archive: ZipFile) -> None:
             f"{_MAX_ARCHIVE_BYTES:,} and {_MAX_ARCHIVE_FILES:,}. "
             "If it is sound, unpack the series that you need."
         )
+
+
+def check_deflated(file: BinaryIO) -> None:
+    """Refuse a deflate stream, which states no size, by unpacking it piece by piece into nothing."""
+    unpacker, size = isal_zlib.decompressobj(-15), 0
+    while not unpacker.eof and (piece := file.read(1 << 12)):
+        if (size := size + len(unpacker.decompress(piece))) > _MAX_ARCHIVE_BYTES:
+            raise InputError(f"It unpacks to more than {_MAX_ARCHIVE_BYTES:,} bytes. Export it uncompressed.")

@@ -20,6 +20,8 @@ from priorseg.image.orient import array_on
 from priorseg.image.place import Patch, placed
 from priorseg.io.names import given, shown
 
+_MOST_LABELS = 2048
+
 
 class Segment(NamedTuple):
     """One structure. ``name`` may be empty. ``draw`` gives its voxels on a grid, or None if it has none."""
@@ -57,6 +59,10 @@ class Segments:
             return moved(patch, image.grid, grid)
 
         values = sorted({*np.unique(flat[flat > 0]).tolist(), *image.names} - {0})
+        if len(values) > _MOST_LABELS:
+            raise InputError(
+                f"It has {len(values)} values, and a mask may have {_MOST_LABELS}. Check that it is no scan."
+            )
         items = (Segment(value, given(image.names.get(value)), partial(draw, value)) for value in values)
         return cls(tuple(items), image.grid, exact=exact)
 

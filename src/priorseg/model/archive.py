@@ -85,6 +85,8 @@ def load(path: Path, kind: type[Stored]) -> Stored:
 def _migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 2:
         model["convention"]["modality"], model["yardsticks"] = None, [None] * len(model["structures"])
+        for expert in model["hybrid"]["experts"] if model["hybrid"] else ():
+            expert["places"] = None
     return model
 
 

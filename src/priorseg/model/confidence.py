@@ -17,6 +17,7 @@ _INEXPERIENCE = 0.5  # a model from one or two scans is often unsure of what is 
 _NOISE = Doubts(0.05, 0.5, 0.05, 0.02, 0.03, 0.15, 0.15)  # a doubt must double this to count as doubled
 _USUAL_LOG_VOLUME, _USUAL_LEVEL = 0.3, 0.1  # how far healthy patients stray
 _MIRRORED = (1.5, 0.75)  # the share of its handedness that a poor result, or a good one, has lost
+_FAMILIAR_FROM = 0.25
 _LEAST_HANDEDNESS = 0.15
 
 
@@ -60,6 +61,9 @@ class Judgement(NamedTuple):
 def judge(results: Sequence[Result], prompted: bool, strangeness: str) -> list[Judgement]:
     """Judge one scan's structures. ``strangeness`` says why the scan as a whole is suspect, if it is."""
     judgements = [_judged(result, prompted) for result in results]
+    sureness = max((each.cues.scan_sureness for each in results if each.cues), default=1.0)
+    if not (strangeness or prompted) and sureness < _FAMILIAR_FROM:
+        strangeness = "The model recognises little in this scan. Check its kind and what it covers."
     if not strangeness and any(map(_looks_mirrored, results, judgements)):
         strangeness = (
             "Shapes fit about as well mirrored, so left and right may be swapped. Check the orientation."

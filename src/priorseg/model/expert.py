@@ -32,6 +32,7 @@ _POOR_FIT = 0.82
 _CLEARLY_FITTER = 0.03
 _RETRY_SCALE = 0.9
 _SAME_DICE = 0.95
+_LEAST_SPREAD, _LEAST_USUAL = 0.1, 0.05
 _CANDIDATES = 3
 _RIVAL = 0.25  # a second place is tried if it has this share of the first one's evidence
 
@@ -63,6 +64,7 @@ class Expert:
     shape: ShapeSpace | None
     rough: Adapter
     fine: Adapter
+    places: np.ndarray | None
 
     def outline(
         self, scan: Scan, chances: np.ndarray, lattice: Lattice, random: np.random.Generator
@@ -162,8 +164,18 @@ class Expert:
             near = chances[box.slices]
             target = Target((near / max(near.max(), 1e-12)) ** 2, lattice.part(box), scan.lattice)
             fit = self._fit(target, None, random)
-            yield fit, support
+            yield fit, support * self._usualness(centre / scan.lattice.high)
             chances[self.shape.draw(fit, lattice) < 0.4 * self.radius_mm] = 0
+
+    def _usualness(self, place: np.ndarray) -> float:
+        """How usual a place within the slice is, which tells a structure from a double across the body."""
+        if self.places is None:
+            return 1.0
+        # Fields of view differ too much along a stack to say anything there.
+        mean, spread = self.places[:, :2]
+        return max(
+            float(np.exp(-0.5 * (((place[:2] - mean) / (spread + _LEAST_SPREAD)) ** 2).sum())), _LEAST_USUAL
+        )
 
     def _adapt(self, scan: Scan, fit: Fit, random: np.random.Generator) -> _Attempt:
         """Decide the voxels around a fit, and fit the shape to the result."""

@@ -34,7 +34,10 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    """One structure over the ``cases`` that hold it. ``radius_mm`` is that of a ball of its usual size."""
+    """One structure over the ``cases`` that hold it. ``radius_mm`` is that of a ball of its usual size.
+
+    ``places`` holds the mean and the spread of its centre, as shares of the scan's extent.
+    """
 
     label: int
     name: str
@@ -43,6 +46,7 @@ class Profile:
     volume_ml: float
     radius_mm: float
     stable: bool
+    places: np.ndarray
     rough: Scale
     fine: Scale
 
@@ -164,7 +168,7 @@ def _profile(
 ) -> Profile:
     sightings, ndim = [look.sightings[label] for look in looks if label in look.sightings], len(spacing)
     size, pieces = np.median([each.size for each in sightings]), np.array([each.pieces for each in sightings])
-    stable = _is_stable(sightings, extent_mm)
+    stable, places = _is_stable(sightings, extent_mm), [each.place for each in sightings]
     whole, size = float(size), size / (1 if stable else pieces.mean())
     rough, fine = (
         _scale((size / voxels[ndim]) ** (1 / ndim), spacing) for voxels in (_ROUGH_VOXELS, _FINE_VOXELS)
@@ -178,6 +182,7 @@ def _profile(
         volume_ml,
         ball_radius(size, ndim),
         stable,
+        np.array([np.mean(places, axis=0), np.std(places, axis=0)]),
         rough,
         fine,
     )

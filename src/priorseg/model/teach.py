@@ -96,7 +96,7 @@ def teach(profile: Profile, close_ups: Sequence[CloseUp], random: np.random.Gene
         _TREES[1],
         random,
     )
-    return Expert(profile.radius_mm, shape, rough, fine)
+    return Expert(profile.radius_mm, shape, rough, fine, profile.places)
 
 
 Flawed = Callable[[int, float, np.random.Generator], Hint]

@@ -2,8 +2,10 @@
 
 import bz2
 import re
+from collections import deque
 from contextlib import ExitStack, nullcontext
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -86,8 +88,7 @@ def _voxels(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarray:
     with ExitStack() as stack:
         if "datafile" in fields:
             file = stack.enter_context(data_file(path, fields["datafile"]).open("rb"))
-        for _ in range(fields.get("lineskip", 0)):
-            file.readline()
+        deque(islice(file, fields.get("lineskip", 0)), maxlen=0)
         if header["encoding"].lower() in ("ascii", "text", "txt"):
             return np.fromfile(file, dtype, sep=" ").reshape(shape, order="F")
         stream = stack.enter_context(_UNPACKERS[header["encoding"]](file))

@@ -13,7 +13,7 @@ from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
-from priorseg.io.limits import check_size
+from priorseg.io.limits import check_deflated, check_size
 
 LABEL_CLASSES = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7", uid.RTStructureSetStorage)
 # Where a multi-frame file keeps what a single frame has at its top level.
@@ -53,9 +53,12 @@ class Header:
     def of(cls, path: Path) -> "Header | None":
         """None if the file is not DICOM."""
         with path.open("rb") as file:
-            start = file.read(132)
+            start = file.read(1024)
+            if start[128:132] == b"DICM" and uid.DeflatedExplicitVRLittleEndian.encode() in start:
+                file.seek(144 + int.from_bytes(start[140:144], "little"))  # past the file's meta group
+                check_deflated(file)
         # Old archives leave out the preamble, and begin with the first group of attributes.
-        if start[128:] != b"DICM" and not (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"):
+        if start[128:132] != b"DICM" and not (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"):
             return None
         dataset = pydicom.dcmread(path, defer_size=1 << 14, force=True)
         if "TransferSyntaxUID" not in dataset.file_meta:

@@ -107,8 +107,6 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
     import highdicom as hd  # slow to load, and not needed for reading
 
     source, structures = source_of(image.grid), list(structures_of(image))
-    if len(structures) > 65535:
-        raise InputError("A SEG holds at most 65535 structures. Check that this is a mask, and not a scan.")
     if image.grid.ndim == 3 and not image.grid.placed:
         raise InputError("A SEG of several frames needs a scan with positions. Write .nii.gz instead.")
     whole = Box.whole(image.grid.shape)
