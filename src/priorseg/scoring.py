@@ -56,7 +56,7 @@ def compare(
 
 def _common_grid(prediction: Segments, truth: Segments) -> Grid:
     """That of the side that knows most about its geometry."""
-    sides = [(side.grid, side.selective) for side in (truth, prediction) if side.grid]
+    sides = [(side.grid, not side.exact) for side in (truth, prediction) if side.grid]
     if not sides:
         raise InputError("Contours alone have no voxels to count. Name their scan with --reference.")
     grid, cropped = max(sides, key=lambda side: (not side[1], side[0].placed, set(side[0].spacing) != {1.0}))

@@ -187,6 +187,12 @@ def test_overlaps_are_never_merged_unasked(tmp_path, run):
     assert {each["name"]: each["dice"] for each in scores.values()} == {"Liver": 1, "GTV": 0}
 
 
+def test_what_was_not_contoured_is_not_scored_in_python_either(tmp_path):
+    scan, liver = overlapping(tmp_path)
+    found = scan.with_array(liver + 2 * (liver == 0), {1: "liver", 2: "spleen"})
+    assert list(ps.evaluate(found, ps.read(tmp_path / "a.rtstruct.dcm", reference=scan))) == [1]
+
+
 def test_training_and_scoring_straight_from_an_export(tmp_path, run):
     """Numbers and spellings differ between patients, and only one has its spleen contoured."""
     shape, random = (40, 36, 14), np.random.default_rng(0)

@@ -27,11 +27,13 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-def test_version_1_opens_and_finds_its_phantom():
-    """The file is ``train([chest(1), chest(2)], labels={210: "ring"})``. Never remake it once released."""
-    model, (scan, truth) = ps.load_model(VERSION_1), chest(9)
-    assert model.labels == {210: "ring"}
-    assert dice(ps.segment(scan, model=model), truth == 210) > 0.97
+@pytest.mark.parametrize(("version", "status"), [(1, "review"), (2, "ok")])
+def test_every_version_opens_and_finds_its_phantom(version, status):
+    """Each file is ``train([chest(1), chest(2)], labels={210: "ring"})``. Never remake one once released."""
+    model, (scan, truth) = ps.load_model(VERSION_1.with_stem(f"version{version}")), chest(9)
+    result = ps.segment(scan, model=model)
+    assert (model.labels, result.structures[0].status) == ({210: "ring"}, status)
+    assert dice(result, truth == 210) > 0.97
 
 
 @pytest.mark.parametrize("method", ["hybrid", "wavelet-pso"])

@@ -101,7 +101,7 @@ def _drawn(
 ) -> bytes:
     from priorseg.report.strip import strip
 
-    grid = scan.grid if scan else min((found, wanted), key=lambda side: (not side.grid, side.selective)).grid
+    grid = scan.grid if scan else min((found, wanted), key=lambda side: (not side.grid, not side.exact)).grid
     sides = introduced(found, wanted, choices), introduced(wanted, found, choices)
     mask, truth = (chosen(side, scored).flattened(grid, allow_overlap=True) for side in sides)
     return strip(scan or truth.with_array(truth.array > 0), mask, [each.value for each in scored], truth)

@@ -16,7 +16,7 @@ class Image:
 
     Give one of ``affine`` (indices to RAS mm), ``spacing`` (mm an axis) or ``grid``; with none, voxels are
     1 mm. ``modality`` is the DICOM code, such as "CT", where the file has one. A mask's ``names`` say
-    what its label values stand for.
+    what its label values stand for, and ``selective`` that it shows only what someone chose to contour.
     """
 
     def __init__(
@@ -28,6 +28,7 @@ class Image:
         grid: Grid | None = None,
         modality: str | None = None,
         names: Mapping[int, str] | None = None,
+        selective: bool = False,
     ) -> None:
         self.array = np.asarray(array)
         if self.array.dtype.kind not in "biuf":
@@ -43,7 +44,7 @@ class Image:
             raise InputError(
                 f"Expected an array of the grid's shape {self.grid.shape}, got {self.array.shape}."
             )
-        self.modality = modality
+        self.modality, self.selective = modality, selective
         self.names = {int(value): str(name) for value, name in (names or {}).items()}
 
     def with_array(self, array: ArrayLike, names: Mapping[int, str] | None = None) -> Image:

@@ -78,24 +78,24 @@ def catalogue(folder: Path, without: Iterable[Path] = ()) -> list[Entry]:
 
 
 def _dicom_entries(paths: list[Path], folder: Path) -> Iterator[Entry]:
-    series: dict[str, list[tuple[Stack, set[str], list[Path]]]] = {}
+    series: dict[str, list[tuple[Stack, set[int], list[Path]]]] = {}
     # A folder at a time, so that only one folder's headers are ever in memory.
     for _, neighbours in groupby(sorted(paths, key=lambda path: path.parent), lambda path: path.parent):
         others, stacks = _sorted_out(neighbours, folder)
         yield from others
-        for stack, instances, files in stacks:
+        for stack, places, files in stacks:
             known = series.setdefault(stack.uid, [])
-            # A series may be spread over folders. The same images in two folders are two copies.
+            # A series may be spread over folders. The same places in two folders are two scans.
             rest = [
                 each
                 for each in known
-                if stack.uid and each[0].takes(stack.frames[0]) and not each[1] & instances
+                if stack.uid and each[0].takes(stack.frames[0]) and not each[1] & places
             ]
             if rest and rest[0][2][0].parent != files[0].parent:
-                rest[0][1].update(instances)
+                rest[0][1].update(places)
                 rest[0][2].extend(files)
             else:
-                known.append((stack, instances, files))
+                known.append((stack, places, files))
     whole = {tuple(files): stack for known in series.values() for stack, _, files in known}
     homes = {files: Path(os.path.commonpath([path.parent for path in files])) for files in whole}
     sharing = Counter(homes.values())
@@ -108,8 +108,8 @@ def _dicom_entries(paths: list[Path], folder: Path) -> Iterator[Entry]:
 
 def _sorted_out(
     paths: Iterable[Path], folder: Path
-) -> tuple[list[Entry], list[tuple[Stack, set[str], list[Path]]]]:
-    """One folder's label files, and its stacks with the UIDs and the paths of their images."""
+) -> tuple[list[Entry], list[tuple[Stack, set[int], list[Path]]]]:
+    """One folder's label files, and its stacks with the hashed places and the paths of their images."""
     from priorseg.io.formats.dicom.frames import lenient
     from priorseg.io.formats.dicom.scan import checked_header
     from priorseg.io.formats.dicom.stacks import stacks_of
@@ -128,10 +128,10 @@ def _sorted_out(
         stacks = []
         for stack in stacks_of(scans.values()):
             files = list(dict.fromkeys(frame.path for frame in stack.frames))
-            instances = {str(scans[path].dataset.get("SOPInstanceUID")) for path in files}
+            places = {hash(frame.position) for frame in stack.frames}
             # A damaged file may belong to any series beside it, and makes each fail when it is read.
             stacks.append(
-                (replace(stack, frames=stack.frames[:1]), instances, files + damaged * (len(files) > 1))
+                (replace(stack, frames=stack.frames[:1]), places, files + damaged * (len(files) > 1))
             )
     if all(len(files) == 1 for _, _, files in stacks):
         others += [Entry.of(path, folder) for path in damaged]

@@ -64,7 +64,7 @@ class Segments:
                 f"It has {len(values)} values, and a mask may have {_MOST_LABELS}. Check that it is no scan."
             )
         items = (Segment(value, given(image.names.get(value)), partial(draw, value)) for value in values)
-        return cls(tuple(items), image.grid, exact=exact)
+        return cls(tuple(items), image.grid, image.selective, exact)
 
     @classmethod
     def listed(cls, items: Iterable[Segment], grid: Grid | None) -> Segments:
@@ -114,7 +114,7 @@ class Segments:
                 "them with --label, or pass --allow-overlap to give shared voxels to the smaller structure.",
                 f"Structures overlap: {pairs}. Give shared voxels to the smaller one?",
             )
-        return Image(labels, grid=grid, names=names)
+        return Image(labels, grid=grid, names=names, selective=self.selective)
 
 
 def moved(patch: Patch | None, source: Grid, target: Grid) -> Patch | None:

@@ -106,7 +106,7 @@ def _judged(result: Result, prompted: bool) -> Judgement:
         return Judgement(confidence, "ok", "")
     worst = max(costs, key=lambda name: costs[name])
     hard = f"The model reaches a Dice of only {yardstick.dice:.2f} on its own training scans."
-    return Judgement(confidence, "review", _SIGNS[worst].reason if costs[worst] > 0.2 else hard)
+    return Judgement(confidence, "review", _SIGNS[worst].reason if usual > OK_FROM + 0.03 else hard)
 
 
 def _signs(cues: Cues, yardstick: Yardstick, volume: float) -> dict[str, float]:

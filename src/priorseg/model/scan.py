@@ -127,10 +127,7 @@ class Convention:
             return f"The scan is {modality}, and the model learned from {self.modality}."
         for image, (low, high) in zip(images, () if self.window is None else self.window, strict=False):
             values = sample(image.array)
-            if (
-                np.mean((values > low) & (values < high)) < _LEAST_IN_WINDOW
-                or not (values <= max(low, 0)).any()
-            ):
+            if np.mean((values > low) & (values < high)) < _LEAST_IN_WINDOW or low < 0 < values.min():
                 return "The scan does not seem to be in Hounsfield units, as the training scans were."
         return ""
 
