@@ -1,7 +1,7 @@
 """From a result's cues, against those of the training scans, to an estimate of its Dice and a status."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ _LEEWAY = 1.2  # in those log odds: a poor outline is dropped this much sooner
 _INEXPERIENCE = 0.5  # a model from one or two scans is often unsure of what is there
 _NOISE = Doubts(0.05, 0.5, 0.05, 0.02, 0.03, 0.15, 0.15)  # a doubt must double this to count as doubled
 _USUAL_LOG_VOLUME, _USUAL_LEVEL = 0.3, 0.1  # how far healthy patients stray
-_MIRRORED = (1.5, 0.75)  # the share of its handedness that a poor result, or a good one, has lost
+_MIRRORED = 0.7  # the share of its handedness that a shape has lost
+_CLEARLY_BETTER = 0.04
 _FAMILIAR_FROM = 0.25
 _LEAST_HANDEDNESS = 0.15
 
@@ -58,16 +59,23 @@ class Judgement(NamedTuple):
     reason: str
 
 
-def judge(results: Sequence[Result], prompted: bool, strangeness: str) -> list[Judgement]:
-    """Judge one scan's structures. ``strangeness`` says why the scan as a whole is suspect, if it is."""
+def judge(
+    results: Sequence[Result], prompted: bool, strangeness: str, mirrored: Callable[[], Sequence[Result]]
+) -> list[Judgement]:
+    """Judge one scan's structures. ``strangeness`` says why the scan as a whole is suspect, if it is.
+
+    ``mirrored`` finds them again with left and right swapped, and is called only if there is cause.
+    """
     judgements = [_judged(result, prompted) for result in results]
     sureness = max((each.cues.scan_sureness for each in results if each.cues), default=1.0)
     if not (strangeness or prompted) and sureness < _FAMILIAR_FROM:
         strangeness = "The model recognises little in this scan. Check its kind and what it covers."
-    if not strangeness and any(map(_looks_mirrored, results, judgements)):
-        strangeness = (
-            "Shapes fit about as well mirrored, so left and right may be swapped. Check the orientation."
-        )
+    if not (strangeness or prompted) and any(map(_may_be_mirrored, results, judgements)):
+        as_given = np.mean([each.confidence for each in judgements])
+        if np.mean([_judged(result, False).confidence for result in mirrored()]) > as_given + _CLEARLY_BETTER:
+            strangeness = (
+                "The scan fits better mirrored, so left and right may be swapped. Check its orientation."
+            )
     if not strangeness:
         return judgements
     # Whether the suspicion holds is a toss-up, and if it does, the mask is worthless.
@@ -122,10 +130,9 @@ def _signs(cues: Cues, yardstick: Yardstick, volume: float) -> dict[str, float]:
     }
 
 
-def _looks_mirrored(result: Result, judgement: Judgement) -> bool:
-    """A shapeless blob fits as well either way, so a poor result must fit clearly better mirrored."""
+def _may_be_mirrored(result: Result, judgement: Judgement) -> bool:
     cues, yardstick, *_ = result
     if cues is None or yardstick is None or judgement.status == "absent":
         return False
     lost = (yardstick.handedness - cues.handedness) / max(yardstick.handedness, _LEAST_HANDEDNESS)
-    return lost > _MIRRORED[judgement.status == "ok"]
+    return lost > _MIRRORED

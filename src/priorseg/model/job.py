@@ -21,7 +21,7 @@ from priorseg.model.model import Model
 from priorseg.model.refine import Claim, settle
 from priorseg.model.scan import Convention
 from priorseg.model.steer import Steering
-from priorseg.progress import Progress, Step
+from priorseg.progress import Progress, Step, portion
 from priorseg.segmentation import Segmentation, measure
 
 
@@ -35,9 +35,16 @@ def segment_learned(
     linear, shift = to_mm[:-1, :-1].T, to_mm[:-1, -1]
     blocks = [np.sort(np.subtract(box, 0.5) @ linear + shift, axis=0) for box in boxes]
     steering = Steering([(low, high) for low, high in blocks], list(points @ linear + shift), wanted)
-    found = model.finder.find(scan, steering, np.random.default_rng(seed), progress)
-    results = [_result(model, number, found[number], scan.lattice.voxel_size) for number in wanted]
-    judgements = judge(results, bool(boxes or len(points)), convention.strangeness(images))
+
+    def results(claims: Sequence[Claim | None]) -> list[Result]:
+        return [_result(model, number, claims[number], scan.lattice.voxel_size) for number in wanted]
+
+    def mirrored() -> list[Result]:
+        checking = portion(progress, 0.9, 1.0)
+        return results(model.finder.find(scan.mirrored(), steering, np.random.default_rng(seed), checking))
+
+    found = model.finder.find(scan, steering, np.random.default_rng(seed), portion(progress, 0.0, 0.9))
+    judgements = judge(results(found), bool(boxes or len(points)), convention.strangeness(images), mirrored)
     learned = [model.structures[number] for number in wanted]
     claims = {
         each.label: claim

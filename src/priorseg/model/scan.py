@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class Scan:
         return Scan(
             channels, Lattice(channels[0].shape, self.lattice.low, spacing), self.windows, self.sideways
         )
+
+    def mirrored(self) -> Scan:
+        return replace(self, channels=[np.flip(channel, self.sideways) for channel in self.channels])
 
     def on(self, target: Lattice) -> np.ndarray:
         """The channels on ``target``, stacked. NaN and infinite voxels count as dark."""
