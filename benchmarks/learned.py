@@ -13,7 +13,7 @@ import numpy as np
 import priorseg as ps
 from benchmarks.stand_ins import Pair, Split, coronal_kidneys, other_hospital, ventricles
 from benchmarks.tables import print_header, print_row, summary
-from priorseg.model import maps, refine, survey
+from priorseg.model import confidence, expert, maps, refine, survey
 
 ORGANS = {5: "Liver", 3: "Left kidney", 4: "Right kidney", 7: "Spleen"}
 OTHER_ORGANS = {1: "Aorta", 2: "Gallbladder", 6: "Pancreas", 8: "Stomach"}
@@ -99,7 +99,12 @@ def main() -> None:
     if "ablation" in arguments.parts:
         print_header("Hybrid, first two folds", *ORGANS.values())
         for name, ablated in ABLATIONS.items():
-            with ablated():
+            # The steps that rescue or drop a failed fit would hide what each part gives.
+            with (
+                ablated(),
+                patch.multiple(expert, _POOR_FIT=0, _LEAST_USUAL=1),
+                patch.object(confidence, "_EVEN_ODDS_OF_ABSENCE", np.inf),
+            ):
                 print_row(name, *map(np.mean, scores(list(folds(abdomen))[:2], ORGANS).values()))
 
 

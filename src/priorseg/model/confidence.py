@@ -13,6 +13,7 @@ from priorseg.segmentation import Status
 OK_FROM = 0.82
 _EVEN_ODDS_OF_ABSENCE = 8.3
 _LEEWAY = 1.2  # in those log odds: a poor outline is dropped this much sooner
+_EASY_FROM = 0.93
 _INEXPERIENCE = 0.5  # a model from one or two scans is often unsure of what is there
 _NOISE = Doubts(0.05, 0.5, 0.05, 0.02, 0.03, 0.15, 0.15)  # a doubt must double this to count as doubled
 _USUAL_LOG_VOLUME, _USUAL_LEVEL = 0.3, 0.1  # how far healthy patients stray
@@ -107,7 +108,9 @@ def _judged(result: Result, prompted: bool) -> Judgement:
     # Lesions come in any size and place, and a user who points has seen the structure.
     if volume is not None and not prompted:
         absence = sum(_SIGNS[name].absence * value for name, value in signs.items()) - _EVEN_ODDS_OF_ABSENCE
-        if absence > (0 if confidence >= OK_FROM else -_LEEWAY) + _INEXPERIENCE * max(3 - cases, 0) ** 2:
+        # A poor outline says little of a structure that is hard even in the training scans.
+        leeway = _LEEWAY if usual < _EASY_FROM else 0 if confidence >= OK_FROM else -_LEEWAY
+        if absence > leeway + _INEXPERIENCE * max(3 - cases, 0) ** 2:
             return absent
         confidence /= 1 + math.exp(1.5 * absence)
     if confidence >= OK_FROM:
