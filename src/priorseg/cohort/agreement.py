@@ -53,12 +53,12 @@ def named_scores(
     mask: Image, truth: Segments, choices: Sequence[Choice] | None
 ) -> tuple[dict[int, dict[str, Any]], Image]:
     """The scores of the mask's own structures, by their values, and the reference of those structures."""
-    own = Segments.of(mask)
-    own, truth = introduced(own, truth, choices), introduced(truth, own, choices)
+    stored = Segments.of(mask)
+    own, truth = introduced(stored, truth, choices), introduced(truth, stored, choices)
     choices = [each for each in choices or every_structure([truth.items, own.items]) if each.among(own.items)]
     scores = compare(own, truth, choices, mask.grid) if choices else {}
     values = {choice: choice.among(own.items)[0].value for choice in scores}
-    if len(values) == len(listed := Segments.of(mask).items) == 1:
-        values = dict.fromkeys(values, listed[0].value)
+    if len(values) == len(stored.items) == 1:
+        values = dict.fromkeys(values, stored.items[0].value)
     reference = chosen(truth, choices).flattened(mask.grid, allow_overlap=True)
     return {values[choice]: asdict(score) for choice, score in scores.items() if score}, reference
