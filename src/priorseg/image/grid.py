@@ -22,6 +22,8 @@ class Grid:
     """A shape, and the 4x4 affine from indices to RAS millimetres.
 
     ``placed`` is False where the source gave no position, as with a PNG file or a bare array.
+    ``calibrated`` is False where neither the file nor the caller gave a spacing: lengths are then in pixels.
+    A bare array is calibrated, at 1 mm.
     ``header`` is how a file stated this geometry, kept so that a mask can state it in the same words.
     """
 
@@ -29,6 +31,7 @@ class Grid:
     affine: np.ndarray
     placed: bool = True
     header: object = field(default=None, repr=False)
+    calibrated: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.shape) not in (2, 3) or not all(self.shape):
@@ -48,13 +51,17 @@ class Grid:
         object.__setattr__(self, "affine", affine)
 
     @classmethod
-    def from_spacing(cls, shape: tuple[int, ...], spacing: ArrayLike = 1.0, frame: Frame = "ras") -> Grid:
+    def from_spacing(
+        cls, shape: tuple[int, ...], spacing: ArrayLike = 1.0, frame: Frame = "ras", calibrated: bool = True
+    ) -> Grid:
         """A grid with voxel sizes and no position; its axes run along those of ``frame``."""
         sizes = np.atleast_1d(np.asarray(spacing, float))
         if sizes.shape not in ((1,), (len(shape),)) or not (np.isfinite(sizes) & (sizes > 0)).all():
             raise InputError(f"Expected {len(shape)} positive voxel sizes in mm, got {sizes.tolist()}.")
         affine = np.diag([*np.broadcast_to(sizes, len(shape)), 1, 1, 1, 1][:4])
-        return cls(shape, LPS_TO_RAS @ affine if frame == "lps" else affine, placed=False)
+        return cls(
+            shape, LPS_TO_RAS @ affine if frame == "lps" else affine, placed=False, calibrated=calibrated
+        )
 
     @classmethod
     def from_steps(
@@ -70,6 +77,10 @@ class Grid:
             normal = np.cross(affine[:3, 0], affine[:3, 1])
             affine[:3, 2] = normal / (np.linalg.norm(normal) or 1)
         return cls(shape, to_ras @ affine)
+
+    def derived(self, shape: tuple[int, ...], affine: np.ndarray) -> Grid:
+        """Other voxels in the same space, as after turning or cropping."""
+        return Grid(shape, affine, self.placed, calibrated=self.calibrated)
 
     @property
     def ndim(self) -> int:
@@ -146,7 +157,8 @@ class Grid:
         return hash(self.shape)
 
     def __str__(self) -> str:
-        text = f"{by(self.shape)} voxels of {by(self.spacing)} mm"
+        size = f"of {by(self.spacing)} mm" if self.calibrated else "with no spacing"
+        text = f"{by(self.shape)} voxels {size}"
         origin = ", ".join(f"{value:.6g}" for value in self.affine[:3, 3])
         return f"{text}, {self.orientation}, first voxel at RAS ({origin})" if self.placed else text
 

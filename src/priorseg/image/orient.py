@@ -14,7 +14,8 @@ def as_volume(image: Image) -> Image:
     """The image with three axes: a 2-D one becomes a single slice."""
     if image.grid.ndim == 3:
         return image
-    return Image(image.array[..., None], image.grid.affine, modality=image.modality)
+    grid = image.grid.derived((*image.grid.shape, 1), image.grid.affine)
+    return Image(image.array[..., None], grid=grid, modality=image.modality)
 
 
 def turned_like(image: Image, model: Grid = _RAS) -> Image:
@@ -27,7 +28,7 @@ def turned_like(image: Image, model: Grid = _RAS) -> Image:
             array = np.flip(array, axis)
             affine[:, 3] += affine[:, axis] * (array.shape[axis] - 1)
             affine[:, axis] *= -1
-    return Image(array, affine, modality=image.modality)
+    return Image(array, grid=volume.grid.derived(array.shape, affine), modality=image.modality)
 
 
 def array_on(grid: Grid, image: Image | ArrayLike, name: str) -> np.ndarray:

@@ -31,7 +31,7 @@ class Straightener:
             shape[others] += self._shifts.max(axis=0)
             affine[:3, self._axis] -= steps[:, others] @ drift
             affine[:3, 3] += steps[:, others] @ shifts.min(axis=0)
-            self.grid = Grid(tuple(shape.tolist()), affine)
+            self.grid = sheared.derived(tuple(shape.tolist()), affine)
 
     def forward(self, array: np.ndarray, fill: float | None = None) -> np.ndarray:
         """``array`` on ``grid``. The new corners take ``fill``, or else the lowest value."""

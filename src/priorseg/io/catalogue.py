@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from priorseg.errors import InputError
 from priorseg.image.image import Image
-from priorseg.io.files import READERS, ending, load
+from priorseg.io.files import READERS, ending, files_of, load
 from priorseg.io.options import Options
 from priorseg.io.segments import Segments
 from priorseg.io.walk import files_under
@@ -51,7 +51,7 @@ class Entry:
     @property
     def paths(self) -> Sequence[Path]:
         """Every file that it is read from."""
-        return self.files or (files_under(self.path) if self.path.is_dir() else [self.path])
+        return self.files or files_of(self.path)
 
     def load(self, options: Options) -> Image | Segments:
         return load(self.path, options, self.files)

@@ -1,11 +1,12 @@
 """``read`` and ``write``, which choose a format by the file's name."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from priorseg.io.atomic import replacing
 from priorseg.io.choices import Wanted, check_found, chosen, parse_choices
 from priorseg.io.options import Options
 from priorseg.io.segments import Segments
+from priorseg.io.walk import files_under
 
 # A format's module is imported on use: its library takes longer to load than a slice takes to segment.
 _BOTH_WAYS = {
@@ -76,15 +78,30 @@ def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Se
     with explained(path):
         if not path.exists():
             raise InputError("There is no such file. Check the path.")
-        # DICOM files go by any name.
-        name = "dicom.scan" if path.is_dir() else READERS.get(ending(path), "dicom.scan")
-        module = import_module(f"priorseg.io.formats.{name}")
+        module = _reader(path)
         found: Image | Segments = module.read_files(files, options) if files else module.read(path, options)
     return (
         _respaced(found, options.spacing)
         if isinstance(found, Image) and options.spacing is not None
         else found
     )
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file whose bytes a read of ``path`` uses. Of a file that cannot be read, that is only itself."""
+    if path.is_dir():
+        return files_under(path)
+    others = []
+    if data_files := getattr(_reader(path), "data_files", None):
+        with suppress(InputError), explained(path):
+            others = data_files(path)
+    return list(dict.fromkeys([path, *others]))
+
+
+def _reader(path: Path) -> ModuleType:
+    # DICOM files go by any name.
+    name = "dicom.scan" if path.is_dir() else READERS.get(ending(path), "dicom.scan")
+    return import_module(f"priorseg.io.formats.{name}")
 
 
 @contextmanager
@@ -111,8 +128,8 @@ def explained(path: Path) -> Iterator[None]:
 def write(path: str | PathLike[str], image: Image | ArrayLike) -> None:
     """Write ``image`` in the format that the name ends with. The file appears whole or not at all.
 
-    The endings are .nii, .nii.gz, .nrrd, .mha, .png and .tif, and for masks also .seg.nrrd, .stl, .seg.dcm
-    and .rtstruct.dcm. The last two need a mask on the grid of a DICOM scan.
+    No file but ``path`` is made. The endings are .nii, .nii.gz, .nrrd, .mha, .png and .tif, and for masks
+    also .seg.nrrd, .stl, .seg.dcm and .rtstruct.dcm. The last two need a mask on the grid of a DICOM scan.
     """
     path, image = Path(path), as_image(image)
     check_ending(path)
@@ -140,5 +157,5 @@ def _respaced(image: Image, spacing: ArrayLike) -> Image:
     grid = image.grid
     affine = grid.affine.copy()
     affine[:3, : grid.ndim] *= np.divide(Grid.from_spacing(grid.shape, spacing).spacing, grid.spacing)
-    grid = replace(grid, affine=affine, header=None)
+    grid = replace(grid, affine=affine, header=None, calibrated=True)
     return Image(image.array, grid=grid, modality=image.modality, names=image.names)

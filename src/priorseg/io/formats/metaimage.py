@@ -3,6 +3,7 @@
 import io
 import zlib
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +19,7 @@ from priorseg.io.formats.voxels import data_file, read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
+from priorseg.io.units import PIXEL, UNIT_KEY
 
 _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},
@@ -58,7 +60,14 @@ def read(path: Path, options: Options) -> Image:
     if header.keys() & {"Offset", "TransformMatrix"}:
         steps = numbers("TransformMatrix", np.eye(stored))[:ndim, :ndim] * spacing[:, None]
         grid = Grid.from_steps(array.shape, steps, numbers("Offset", np.zeros(stored))[:ndim], LPS_TO_RAS)
-    return Image(array, grid=grid, names=decode_names(header.get(NAMES_KEY)))
+    stated = bool(header.keys() & {"ElementSpacing", "ElementSize"}) and header.get(UNIT_KEY) != PIXEL
+    return Image(array, grid=replace(grid, calibrated=stated), names=decode_names(header.get(NAMES_KEY)))
+
+
+def data_files(path: Path) -> list[Path]:
+    with path.open("rb") as file:
+        name = _read_header(file)["ElementDataFile"]
+    return [] if name.upper() == "LOCAL" else [data_file(path, name)]
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
@@ -80,6 +89,7 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         "Offset": affine[: array.ndim, 3],
         "ElementSpacing": spacing,
         **({NAMES_KEY: encode_names(image.names)} if image.names else {}),
+        **({} if image.grid.calibrated else {UNIT_KEY: PIXEL}),
         "DimSize": array.shape,
         "ElementType": "MET_" + next(key for key, code in _TYPES.items() if code == array.dtype.str[1:]),
         "ElementDataFile": "LOCAL",

@@ -18,6 +18,7 @@ from priorseg.io.formats.voxels import read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
+from priorseg.io.units import PIXEL, UNIT_KEY
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 # Only these fields pass from a scan to its mask. The others may hold text about the patient.
@@ -26,6 +27,7 @@ _GEOMETRY = (
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
 )
 _NAMES = re.compile(NAMES_KEY.encode() + rb"=(.*)\n")
+_IN_PIXELS = f"{UNIT_KEY}={PIXEL}\n".encode()
 _MOST_HEADER_BYTES = 1 << 26
 
 
@@ -42,7 +44,7 @@ def read(path: Path, options: Options) -> Image:
         if start > _MOST_HEADER_BYTES:
             raise ValueError("the header claims to be longer than any real one")
         file.seek(header.single_vox_offset)
-        names = _NAMES.search(file.read(start - header.single_vox_offset))
+        extensions = file.read(start - header.single_vox_offset)
         size = math.prod(shape[:3]) * dtype.itemsize
         file.seek(start + options.volume_among(volumes) * size)
         array = read_voxels(file, shape[:3], dtype)
@@ -60,7 +62,9 @@ def read(path: Path, options: Options) -> Image:
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / np.linalg.norm(normal)
     forms = Forms({name: header[name].copy() for name in _GEOMETRY})
-    grid = Grid(array.shape, affine, bool(forms["qform_code"] or forms["sform_code"]), forms)
+    placed, names = bool(forms["qform_code"] or forms["sform_code"]), _NAMES.search(extensions)
+    stated = placed or bool(forms["xyzt_units"] % 8 or (forms["pixdim"][1 : array.ndim + 1] != 1).any())
+    grid = Grid(array.shape, affine, placed, forms, calibrated=stated and _IN_PIXELS not in extensions)
     return Image(array, grid=grid, names=decode_names(names[1].decode() if names else None))
 
 
@@ -71,11 +75,13 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
     if image.names:
         text = f"{NAMES_KEY}={encode_names(image.names)}\n"
         header.extensions.append(nib.nifti1.Nifti1Extension("comment", text.encode()))
+    if not grid.calibrated:
+        header.extensions.append(nib.nifti1.Nifti1Extension("comment", _IN_PIXELS))
     if isinstance(grid.header, Forms):
         for field, value in grid.header.items():
             header[field] = value
     else:
-        header.set_xyzt_units("mm")
+        header.set_xyzt_units("mm" if grid.calibrated else "unknown")
         header.set_qform(grid.affine, "scanner")
         header.set_sform(grid.affine, "scanner")
         if not np.allclose(header.get_qform(), grid.affine, atol=1e-3):  # a qform cannot hold shear

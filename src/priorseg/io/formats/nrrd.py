@@ -4,6 +4,7 @@ import bz2
 import re
 from collections import deque
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +26,7 @@ from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names, given, on_one_line
 from priorseg.io.options import Options
 from priorseg.io.segments import Segment, Segments, moved, structures_of
+from priorseg.io.units import PIXEL
 
 _UNPACKERS: dict[str, Any] = {
     "raw": nullcontext,
@@ -40,8 +42,7 @@ _SPACE_KINDS = ("domain", "space", "???", "none")
 
 def read(path: Path, options: Options) -> Image | Segments:
     with path.open("rb") as file:
-        # pynrrd would drop every letter beyond ASCII from bytes.
-        header = nrrd.read_header(line.decode(errors="replace") for line in iter(file.readline, b""))
+        header = _read_header(file)
         check_size(tuple(header["sizes"]))
         array = _voxels(file, header, path)
     directions = header.get("space directions")
@@ -56,6 +57,12 @@ def read(path: Path, options: Options) -> Image | Segments:
     if others and header.get("kinds", [""] * array.ndim)[others[0]] in ("RGB-color", "RGBA-color"):
         array, others = grey(np.moveaxis(array, others[0], -1)), []
     return Image(options.volume_of(array, others), grid=grid, names=decode_names(header.get(NAMES_KEY)))
+
+
+def data_files(path: Path) -> list[Path]:
+    with path.open("rb") as file:
+        header = _read_header(file)
+    return [data_file(path, header[key]) for key in ("data file", "datafile") if key in header]
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
@@ -74,12 +81,18 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         "endian: little",
         "encoding: gzip",
         f"space origin: {nrrd.format_vector(affine[:3, 3])}",
+        *([] if image.grid.calibrated else ["space units:" + f' "{PIXEL}"' * 3]),
         *([f"{NAMES_KEY}:={encode_names(image.names)}"] if image.names else []),
         *(_slicer_fields(image) if for_slicer else []),
     ]
     file.write("\n".join([*lines, "", ""]).encode())
     with igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
         write_voxels(stream, array)
+
+
+def _read_header(file: BinaryIO) -> dict[str, Any]:
+    # pynrrd would drop every letter beyond ASCII from bytes.
+    return nrrd.read_header(line.decode(errors="replace") for line in iter(file.readline, b""))
 
 
 def _voxels(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarray:
@@ -103,12 +116,13 @@ def _grid(header: dict[str, Any], axes: list[int]) -> Grid:
     shape = tuple(header["sizes"][axes].tolist())
     if "space directions" not in header:
         spacings = np.abs(header["spacings"][axes]) if "spacings" in header else 1.0
-        return Grid.from_spacing(shape, np.nan_to_num(spacings, nan=1.0), "lps")
+        return Grid.from_spacing(shape, np.nan_to_num(spacings, nan=1.0), "lps", "spacings" in header)
     steps = np.array([header["space directions"][axis] for axis in axes])
     if steps.shape[1] > 3:
         raise InputError("Its space has four dimensions. Save one volume of it in three.")
     signs = np.diag(_SIGNS_TO_RAS.get(header.get("space", "").lower(), LPS_TO_RAS.diagonal()))
-    return Grid.from_steps(shape, steps, header.get("space origin", ()), signs)
+    grid = Grid.from_steps(shape, steps, header.get("space origin", ()), signs)
+    return replace(grid, calibrated=PIXEL not in header.get("space units", ()))
 
 
 def _segments(header: dict[str, Any], layers: np.ndarray, grid: Grid) -> Segments:

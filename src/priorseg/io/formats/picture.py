@@ -28,7 +28,7 @@ def read(path: Path, options: Options) -> Image:
     else:
         array = grey(np.asarray(picture.convert("RGB")))
     # Dots per inch describe a print, not a patient, so a picture has no spacing.
-    return Image(array.T, grid=Grid.from_spacing(array.T.shape, frame="lps"), names=names)
+    return Image(array.T, grid=Grid.from_spacing(array.T.shape, frame="lps", calibrated=False), names=names)
 
 
 def _indexes_labels(picture: PIL.Image.Image, options: Options) -> bool:

@@ -12,6 +12,7 @@ from priorseg.io.formats.colour import coloured_labels, grey
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
+from priorseg.io.units import PIXEL
 
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3, "nm": 1e-6}
 
@@ -37,14 +38,18 @@ def read(path: Path, options: Options) -> Image:
         slices = max((axis for axis, name in enumerate(axes[:-2]) if name not in "TC"), default=None)
         others = [array.ndim - 1 - axis for axis in range(array.ndim - 2) if axis != slices]
         array = options.volume_of(array.T, others[::-1])
-        grid = Grid.from_spacing(array.shape, _spacing(file)[: array.ndim], "lps")
+        spacing = _spacing(file)
+        grid = Grid.from_spacing(array.shape, spacing[: array.ndim] or 1, "lps", bool(spacing))
         return Image(array, grid=grid, names=names)
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
     column, row, gap = (*image.grid.spacing, 1.0)[:3]
     description = tifffile.imagej_description(
-        image.array.T.shape, "ZYX"[-image.grid.ndim :], unit="mm", spacing=gap
+        image.array.T.shape,
+        "ZYX"[-image.grid.ndim :],
+        unit="mm" if image.grid.calibrated else PIXEL,
+        spacing=gap,
     )
     if image.names:
         description += f"{NAMES_KEY}={encode_names(image.names)}\n"
@@ -64,6 +69,6 @@ def _spacing(file: Any) -> list[float]:
     """Voxel sizes as ImageJ states them. Plain dots per inch describe a print, not a patient."""
     metadata = file.imagej_metadata or {}
     if metadata.get("unit") not in _MM_PER_UNIT:
-        return [1.0, 1.0, 1.0]
+        return []
     sizes = *(1 / resolution for resolution in file.pages.first.resolution), metadata.get("spacing", 1.0)
     return [size * _MM_PER_UNIT[metadata["unit"]] for size in sizes]

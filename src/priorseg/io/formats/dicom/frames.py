@@ -39,6 +39,7 @@ class Frame(NamedTuple):
     directions: tuple[float, ...]
     position: tuple[float, ...]
     echo: tuple[float, ...]
+    calibrated: bool
 
 
 class Header:
@@ -120,6 +121,7 @@ class Header:
                 self.numbers("ImagePositionPatient", number) if self._own or count == 1 else (),
                 self.numbers("EffectiveEchoTime", number)
                 or self.numbers("EchoNumbers") + self.numbers("EchoTime"),
+                bool(self.numbers("PixelSpacing", number) or self.numbers("ImagerPixelSpacing")),
             )
             for number in range(count)
         ]

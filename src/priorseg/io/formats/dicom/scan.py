@@ -62,6 +62,13 @@ def read(path: Path, options: Options) -> Image | Segments:
         return _opened([header], options)
 
 
+def data_files(path: Path) -> list[Path]:
+    """The images that a DICOMDIR stands for."""
+    with lenient():
+        header = Header.of(path)
+    return files_under(path.parent) if header and header.kind == uid.MediaStorageDirectoryStorage else []
+
+
 def read_files(paths: Sequence[Path], options: Options) -> Image | Segments:
     """The files of a chosen series. Only a file with several stacks needs the choice again."""
     return _opened_files(paths, options if len(paths) == 1 else replace(options, series=None))
@@ -122,7 +129,9 @@ def _opened(headers: Sequence[Header], options: Options) -> Image | Segments:
     source = Source([scans[frame.path] for frame in frames], frames, places)
     values = _evened(_intensities(source), places, options.as_labels)
     return Image(
-        values.T.reshape(grid.shape), grid=replace(grid, header=source), modality=stack.modality or None
+        values.T.reshape(grid.shape),
+        grid=replace(grid, header=source, calibrated=first.calibrated),
+        modality=stack.modality or None,
     )
 
 
