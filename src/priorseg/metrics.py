@@ -15,15 +15,20 @@ class Score:
     """One label's agreement. A label that one side lacks has Dice 0 and infinite distances.
 
     Distances join the centres of outline voxels, both ways, pooled: ``hd95_mm`` is their 95th percentile
-    and ``assd_mm`` their mean.
+    and ``assd_mm`` their mean. Where the masks have no spacing, the figures in mm and ml are None, and
+    ``hd95_px`` and ``assd_px`` count pixels.
     """
 
     dice: float
     jaccard: float
-    hd95_mm: float
-    assd_mm: float
-    volume_ml: float
-    truth_volume_ml: float
+    hd95_mm: float | None
+    assd_mm: float | None
+    volume_ml: float | None
+    truth_volume_ml: float | None
+    hd95_px: float | None
+    assd_px: float | None
+    voxels: int
+    truth_voxels: int
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
@@ -33,9 +38,17 @@ def dice(first: np.ndarray, second: np.ndarray) -> float:
 
 def score(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> Score:
     """Compare two masks over one block, which may be cut from anywhere in ``grid``."""
-    volumes = float(found.sum() * grid.voxel_ml), float(wanted.sum() * grid.voxel_ml)
-    if not all(volumes):
-        return Score(0.0, 0.0, np.inf, np.inf, *volumes)
+    overlap, voxels = dice(found, wanted), (count(found), count(wanted))
+    overlaps = overlap, overlap / (2 - overlap)
+    distances = _surface_distances(found, wanted, grid) if all(voxels) else (np.inf, np.inf)
+    if not grid.calibrated:
+        return Score(*overlaps, None, None, None, None, *distances, *voxels)
+    volumes = voxels[0] * grid.voxel_ml, voxels[1] * grid.voxel_ml
+    return Score(*overlaps, *distances, *volumes, None, None, *voxels)
+
+
+def _surface_distances(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> tuple[float, float]:
+    """Their 95th percentile and their mean."""
     # The faces of a lone slice are no outline.
     flat_axes = tuple(axis for axis, length in enumerate(grid.shape) if length == 1)
     straightener = Straightener(Grid(found.shape, grid.affine))
@@ -45,6 +58,4 @@ def score(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> Score:
     )
     spacing = np.delete(straightener.grid.spacing, flat_axes)
     distances = np.concatenate([distance_to(second, spacing)[first], distance_to(first, spacing)[second]])
-    overlap = dice(found, wanted)
-    hd95, mean = float(np.percentile(distances, 95)), float(distances.mean(dtype=np.float64))
-    return Score(overlap, overlap / (2 - overlap), hd95, mean, *volumes)
+    return float(np.percentile(distances, 95)), float(distances.mean(dtype=np.float64))

@@ -5,29 +5,27 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
 from priorseg.image.box import Box, move
 from priorseg.image.grid import Grid
-from priorseg.image.image import Image, as_image
 from priorseg.image.place import Patch
 from priorseg.io.choices import Choice, Wanted, every_structure, parse_choices
+from priorseg.io.options import Options
 from priorseg.io.segments import Segment, Segments
+from priorseg.io.sources import Source, segments_of
 from priorseg.metrics import Score, score
 
 _ROOM = 4096  # voxels around a grid that may have been cropped to its structures
 
 
-def evaluate(
-    prediction: Image | ArrayLike, truth: Image | ArrayLike, labels: Wanted | None = None
-) -> dict[int, Score]:
+def evaluate(prediction: Source, truth: Source, labels: Wanted | None = None) -> dict[int, Score]:
     """Score each structure that either mask holds, or those of ``labels``, under its value in the truth.
 
     Structures are matched by name where both masks name them, and otherwise by value. A black-and-white
     mask (0 and 255) matches a mask of 0 and 1.
     """
-    sides = Segments.of(as_image(prediction)), Segments.of(as_image(truth))
+    sides = segments_of(prediction, Options()), segments_of(truth, Options())
     scores = compare(*sides, None if labels is None else parse_choices(labels))
     return {choice.value: each for choice, each in scores.items() if each}
 
@@ -58,13 +56,19 @@ def _common_grid(prediction: Segments, truth: Segments) -> Grid:
     """That of the side that knows most about its geometry."""
     sides = [(side.grid, not side.exact) for side in (truth, prediction) if side.grid]
     if not sides:
-        raise InputError("Contours alone have no voxels to count. Name their scan with --reference.")
-    grid, cropped = max(sides, key=lambda side: (not side[1], side[0].placed, set(side[0].spacing) != {1.0}))
+        raise InputError("Contours alone have no voxels to count. Name their scan.", "reference")
+    grid, cropped = max(sides, key=lambda side: (not side[1], *_knowledge(side[0])))
     if not (cropped and grid.placed):
         return grid
     affine = grid.affine.copy()
     affine[:3, 3] = grid.to_world([-_ROOM] * grid.ndim)
-    return Grid(tuple(length + 2 * _ROOM for length in grid.shape), affine)
+    return grid.derived(tuple(length + 2 * _ROOM for length in grid.shape), affine)
+
+
+def _knowledge(grid: Grid) -> tuple[bool, ...]:
+    # The 1 mm of a bare array is a default, and yields even to a file that has no spacing.
+    is_bare = grid.calibrated and not grid.placed and set(grid.spacing) == {1.0}
+    return not is_bare, grid.calibrated, grid.placed
 
 
 def introduced(side: Segments, other: Segments, choices: Sequence[Choice] | None) -> Segments:

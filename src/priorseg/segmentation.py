@@ -13,6 +13,7 @@ from priorseg.image.image import Image
 # The extent along the nearest of 180 directions is within 0.004% of the diameter.
 _DIRECTIONS = np.stack([np.cos(np.radians(np.arange(180))), np.sin(np.radians(np.arange(180)))])
 Status = Literal["ok", "review", "absent"]
+NO_SPACING = "With no spacing in the file, sizes are in pixels."
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,20 @@ class Structure:
     itself where there is only one. ``area_mm2`` is the largest area in such a slice. A class of
     ``tissue`` has instead the ``mean`` and ``spread`` of its intensities, in the corrected first channel.
 
+    If the scan has no spacing, ``volume_ml``, ``area_mm2`` and ``diameter_mm`` are None, and ``area_px``
+    and ``diameter_px`` count pixels.
+
     ``confidence`` is a model's estimate of the structure's Dice. ``reason`` explains any ``status`` but "ok".
     """
 
     label: int
     name: str
     voxels: int
-    volume_ml: float
+    volume_ml: float | None
     area_mm2: float | None = None
     diameter_mm: float | None = None
+    area_px: int | None = field(default=None, kw_only=True)
+    diameter_px: float | None = field(default=None, kw_only=True)
     mean: float | None = None
     spread: float | None = None
     confidence: float | None = None
@@ -64,6 +70,17 @@ class Segmentation:
             np.where(inside, chances.clip(half + 1e-3), chances.clip(None, half - 1e-3))
         )
 
+    @property
+    def caveats(self) -> list[str]:
+        """Why the result as a whole needs a look, whatever the status of its structures."""
+        return [] if self.converged else [f"The result did not converge ({self.stop_reason}). Check it."]
+
+    @property
+    def notes(self) -> list[str]:
+        """All that there is to say about the result as a whole."""
+        ignored = f"{self.ignored_voxels} voxels are NaN or infinite and were left out."
+        return [ignored] * bool(self.ignored_voxels) + self.caveats
+
     def _repr_html_(self) -> str:
         from priorseg.report.notebook import segmentation_html
 
@@ -81,7 +98,23 @@ def measure(label: int, name: str, mask: np.ndarray, grid: Grid) -> Structure:
     area_mm2 = float(counts.max() * abs(np.linalg.det(to_mm)))
     voxels = int(counts.sum())
     diameter_mm = max((_diameter(piece, to_mm) for piece in slices[counts > 0]), default=0.0)
-    return Structure(label, name, voxels, voxels * grid.voxel_ml, area_mm2, diameter_mm)
+    if not grid.calibrated:
+        return Structure(label, name, voxels, None, area_px=int(counts.max()), diameter_px=diameter_mm)
+    return Structure(label, name, voxels, volume_ml(voxels, grid), area_mm2, diameter_mm)
+
+
+def volume_ml(voxels: int, grid: Grid) -> float | None:
+    """The volume of so many voxels, or None on a grid with no spacing."""
+    return voxels * grid.voxel_ml if grid.calibrated else None
+
+
+def size_text(voxels: int, grid: Grid) -> str:
+    """The size of so many voxels for a caption: an area in 2-D, else a volume."""
+    if not grid.calibrated:
+        return f"{voxels} {'pixels' if grid.ndim == 2 else 'voxels'}"
+    if grid.ndim == 2:
+        return f"{voxels * np.linalg.norm(np.cross(*grid.affine[:3, :2].T)):.0f} mm²"
+    return f"{voxels * grid.voxel_ml:.1f} ml"
 
 
 def _diameter(plane: np.ndarray, to_mm: np.ndarray) -> float:

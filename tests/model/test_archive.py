@@ -27,7 +27,7 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize(("version", "status"), [(1, "review"), (2, "ok")])
+@pytest.mark.parametrize(("version", "status"), [(1, "review"), (2, "ok"), (3, "ok")])
 def test_every_version_opens_and_finds_its_phantom(version, status):
     """Each file is ``train([chest(1), chest(2)], labels={210: "ring"})``. Never remake one once released."""
     model, (scan, truth) = ps.load_model(VERSION_1.with_stem(f"version{version}")), chest(9)

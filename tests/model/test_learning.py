@@ -189,3 +189,12 @@ def test_validation_never_trains_on_the_subject_that_it_scores(monkeypatch, slic
     scores = ps.validate([chest(seed) for seed in range(4, 7)], subjects="aba")
     assert trained_on == [["case 2"], ["case 1", "case 3"]]
     assert [len(row) for row in scores.values()] == [3, 3]
+
+
+def test_a_spacing_in_the_wrong_units_is_refused_before_it_takes_memory(slices):
+    scan, labels = chest(9)
+    huge = ps.Image(scan, spacing=1000)
+    with pytest.raises(ps.InputError, match="Check the units"):
+        ps.segment(huge, model=slices)
+    with pytest.raises(ps.InputError, match="case 2 are 1000 times as wide"):
+        ps.train([chest(1), (huge, labels)])

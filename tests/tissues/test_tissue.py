@@ -151,3 +151,36 @@ def test_brainweb(data):
         ps.read(data / "brainweb" / name) for name in ("images/t1_pn3_rf20.nii.gz", "labels/phantom.nii.gz")
     )
     assert worst(ps.tissue(scan), truth.array) > 0.96
+
+
+def turned(scan, order=3, fill=0.0):
+    return ndimage.rotate(np.pad(scan, 4), 7, reshape=False, order=order, cval=fill)
+
+
+@pytest.mark.parametrize(
+    "resampled",
+    [
+        turned,
+        lambda x: turned(x, order=1),
+        lambda x: turned(x).clip(0).astype(np.uint16),
+        lambda x: turned(x, fill=np.nan),
+        lambda x: turned(x, order=0, fill=np.nan),
+        lambda x: turned(x, fill=-1024),
+        lambda x: ndimage.rotate((np.pad(x, 4) - 120) / 40, 7),
+    ],
+)
+def test_the_background_of_a_resampled_scan_is_found(resampled):
+    result = ps.tissue(resampled(SCAN))
+    assert sum(each.voxels for each in result.structures) == pytest.approx(INSIDE.sum(), rel=0.04)
+    assert result.structures[0].voxels == pytest.approx((TRUTH == 1).sum(), rel=0.3)  # borders are mixed
+    assert not result.whole_field
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+def test_padding_around_noisy_air_does_not_hide_it(fill):
+    assert ps.tissue(np.pad(np.abs(noisy(CLEAN * INSIDE, 6)), 3, constant_values=fill)).whole_field
+
+
+def test_an_even_outer_layer_is_no_background():
+    shells = sum(100 * ball((40, 40, 40), 20, radius) for radius in (6, 11, 16))
+    assert np.array_equal(ps.tissue(shells).mask, shells // 100)

@@ -17,7 +17,7 @@ import numpy as np
 from priorseg.errors import InputError
 from priorseg.io.atomic import replacing
 
-FORMAT, VERSION = "priorseg model", 2
+FORMAT, VERSION = "priorseg model", 3
 MOST_BYTES = 2**30  # unpacked
 _DOCUMENT = "model.json"
 
@@ -26,16 +26,19 @@ Stored = TypeVar("Stored")
 
 def save(path: Path, model: Any) -> None:
     with replacing(path) as file:
-        _pack(model, file, zipfile.ZIP_DEFLATED)
+        _pack(model, file, zipfile.ZIP_DEFLATED, VERSION)
 
 
 def identity(model: Any) -> str:
-    """A digest that two models share only if they are the same."""
-    _pack(model, packed := io.BytesIO(), zipfile.ZIP_STORED)
+    """A digest that two models share only if they give the same masks.
+
+    Batch folders hold it, so it stays that of version 2 until a field is added that bears on a mask.
+    """
+    _pack(model, packed := io.BytesIO(), zipfile.ZIP_STORED, 2, without=("voxels",))
     return sha256(packed.getbuffer()).hexdigest()
 
 
-def _pack(model: Any, file: BinaryIO, compression: int) -> None:
+def _pack(model: Any, file: BinaryIO, compression: int, version: int, without: tuple[str, ...] = ()) -> None:
     with zipfile.ZipFile(file, "w") as archive:
 
         def put(name: str, content: bytes) -> None:
@@ -48,18 +51,20 @@ def _pack(model: Any, file: BinaryIO, compression: int) -> None:
                 put(f"{place}.npy", buffer.getvalue())
                 return f"{place}.npy"
             if fields := _fields(type(value)):
-                return {name: plain(getattr(value, name), f"{place}/{name}") for name in fields}
+                return {
+                    name: plain(getattr(value, name), f"{place}/{name}")
+                    for name in fields
+                    if name not in without
+                }
             if isinstance(value, tuple):
                 return [plain(item, f"{place}/{number}") for number, item in enumerate(value)]
             return value.item() if isinstance(value, np.generic) else value
 
-        document = {"format": FORMAT, "version": VERSION, "model": plain(model, "model")}
+        document = {"format": FORMAT, "version": version, "model": plain(model, "model")}
         put(_DOCUMENT, json.dumps(document, indent=1).encode())
 
 
 def load(path: Path, kind: type[Stored]) -> Stored:
-    if not path.is_file():
-        raise InputError(f"Cannot read the model {path}. There is no such file. Check the path.")
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
@@ -74,8 +79,14 @@ def load(path: Path, kind: type[Stored]) -> Stored:
                 )
             model: Stored = _built(kind, _migrated(document["model"], document["version"]), archive)
             return model
-    except InputError:
+    except (InputError, MemoryError):
         raise
+    except (FileNotFoundError, IsADirectoryError) as error:
+        raise InputError(f"Cannot read the model {path}. There is no such file. Check the path.") from error
+    except PermissionError as error:
+        raise InputError(
+            f"Cannot read the model {path}: permission denied. Check its access rights."
+        ) from error
     except Exception as error:  # zip, zlib, JSON and NumPy each have their own errors for a broken file
         raise InputError(
             f"{path} is damaged or is not a priorseg model ({error}). Copy it again, or train anew."
@@ -87,6 +98,9 @@ def _migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
         model["convention"]["modality"], model["yardsticks"] = None, [None] * len(model["structures"])
         for expert in model["hybrid"]["experts"] if model["hybrid"] else ():
             expert["places"] = None
+    if version < 3:
+        for structure in model["structures"]:
+            structure["voxels"] = None
     return model
 
 

@@ -102,7 +102,7 @@ class Hybrid:
 
     def _locate(self, scan: Scan, turns: int) -> _Stance:
         scan = scan.rotated(turns)
-        lattice = scan.lattice.respaced(self.locator[0].features.spacing)
+        lattice = scan.lattice_at(self.locator[0].features.spacing)
         chances = locate(self.locator, scan.on(lattice), lattice)
         sureness = [
             expert.sureness(each, lattice) for expert, each in zip(self.experts, chances, strict=True)

@@ -24,13 +24,17 @@ _METHODS: dict[str, type[Hybrid | WaveletPso]] = {Hybrid.name: Hybrid, WaveletPs
 
 @dataclass(frozen=True)
 class Learned:
-    """A structure that a model knows: in how many training scans, and at what median volume."""
+    """A structure that a model knows: in how many training scans, and at what median size.
+
+    ``volume_ml`` is None if a training scan had no spacing, and ``voxels`` in a file before version 3.
+    """
 
     label: int
     name: str
     cases: int
-    volume_ml: float
+    volume_ml: float | None
     has_shape: bool
+    voxels: int | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +97,14 @@ def learn(
     found = survey(cases, names, intensity, portion(progress, 0, 0.08))
     finder = _METHODS[method].learn(cases, found, np.random.default_rng(seed), portion(progress, 0.08, 0.95))
     structures = tuple(
-        Learned(profile.label, profile.name, len(profile.cases), profile.volume_ml, shape is not None)
+        Learned(
+            profile.label,
+            profile.name,
+            len(profile.cases),
+            profile.volume_ml,
+            shape is not None,
+            profile.voxels,
+        )
         for profile, shape in zip(found.profiles, finder.shapes, strict=True)
     )
     if isinstance(finder, Hybrid):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from priorseg.errors import InputError
-from priorseg.image.grid import Grid
+from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
 from priorseg.image.lattice import Lattice, resample
 from priorseg.image.orient import array_on, turned_like
@@ -17,6 +18,7 @@ from priorseg.intensity.histogram import quantiles, sample
 _HEADROOM = 0.15  # above the bright end of a scan, as a share of its range
 _LEAST_IN_WINDOW = 0.02
 _SAMPLES_A_VOXEL = 3  # along each axis, when shrinking
+_MOST_VOXELS = {2: 2**22, 3: 2**24}  # that a smaller scan is enlarged to
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,18 @@ class Scan:
 
     def mirrored(self) -> Scan:
         return replace(self, channels=[np.flip(channel, self.sideways) for channel in self.channels])
+
+    def lattice_at(self, spacing: np.ndarray) -> Lattice:
+        """The whole scan at a model's spacing. It is refused if its header alone would make it huge."""
+        lattice = self.lattice.respaced(spacing)
+        if math.prod(lattice.shape) > max(_MOST_VOXELS[len(spacing)], math.prod(self.lattice.shape)):
+            raise InputError(
+                f"The scan is far larger than those that the model learned from: {by(self.lattice.shape)} "
+                f"voxels would become {by(lattice.shape)}. "
+                "Check the units in its header, or give its spacing.",
+                "spacing",
+            )
+        return lattice
 
     def on(self, target: Lattice) -> np.ndarray:
         """The channels on ``target``, stacked. NaN and infinite voxels count as dark."""

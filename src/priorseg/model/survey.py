@@ -16,6 +16,7 @@ from priorseg.intensity.histogram import quantiles, sample
 from priorseg.model.cases import Case
 from priorseg.model.scan import Convention
 from priorseg.progress import Progress, Step
+from priorseg.segmentation import volume_ml
 from priorseg.shape.overlap import Target
 
 # Voxels in a whole scan for locating, and in one structure for the rough and the fine decision.
@@ -23,6 +24,7 @@ _COARSE_VOXELS = {2: (10_000, 80_000), 3: (110_000, 500_000)}
 _ROUGH_VOXELS = {2: 2_500, 3: 14_000}
 _FINE_VOXELS = {2: 20_000, 3: 130_000}
 _ONLY_CT_BELOW = -100
+_MOST_SCALE = 30  # no two scans of one kind differ more in their spacing
 
 
 class Scale(NamedTuple):
@@ -43,7 +45,8 @@ class Profile:
     name: str
     cases: tuple[int, ...]
     size: float
-    volume_ml: float
+    voxels: int
+    volume_ml: float | None
     radius_mm: float
     stable: bool
     places: np.ndarray
@@ -64,7 +67,8 @@ class _Sighting(NamedTuple):
     """One structure in one case."""
 
     size: float
-    volume_ml: float
+    voxels: int
+    volume_ml: float | None
     pieces: int
     place: np.ndarray
     darkest: np.ndarray
@@ -113,6 +117,7 @@ def survey(
         raise InputError("Every label image is empty. Label the structure in at least one scan.")
     spacing = np.median([look.lattice.spacing for look in looks], axis=0)
     extent_mm = np.median([look.lattice.high for look in looks], axis=0)
+    _check_scales(cases, looks)
     called = {choice.value: str(choice) for choice in cases[0].choices}
     profiles = tuple(_profile(label, called[label], looks, spacing, extent_mm) for label in found)
     usual, most = (
@@ -124,6 +129,16 @@ def survey(
     modalities = {"CT" if look.is_ct else look.modality for look in looks}
     convention = replace(convention, modality=modalities.pop() if len(modalities) == 1 else None)
     return Survey(convention, spacing, extent_mm, coarse, profiles)
+
+
+def _check_scales(cases: Sequence[Case], looks: Sequence[_Look]) -> None:
+    """Refuse cases whose spacings are in different units."""
+    widths = np.array([look.lattice.spacing.min() for look in looks])
+    if (ratio := widths.max() / widths.min()) > _MOST_SCALE:
+        raise InputError(
+            f"The voxels of {cases[int(widths.argmax())].name} are {ratio:.0f} times as wide as those of "
+            f"{cases[int(widths.argmin())].name}. Mend the spacing or the units in the header that is wrong."
+        )
 
 
 def _look(
@@ -147,7 +162,8 @@ def _look(
         pieces = np.count_nonzero(sizes > sizes.max() / 20)
         sightings[label] = _Sighting(
             sizes.sum() * lattice.voxel_size,
-            sizes.sum() * labelled.grid.voxel_ml,
+            int(sizes.sum()),
+            volume_ml(int(sizes.sum()), labelled.grid),
             int(pieces),
             place,
             darkest,
@@ -173,13 +189,14 @@ def _profile(
     rough, fine = (
         _scale((size / voxels[ndim]) ** (1 / ndim), spacing) for voxels in (_ROUGH_VOXELS, _FINE_VOXELS)
     )
-    volume_ml = float(np.median([each.volume_ml for each in sightings]))
+    volumes = [each.volume_ml for each in sightings if each.volume_ml is not None]
     return Profile(
         label,
         name,
         tuple(n for n, look in enumerate(looks) if label in look.sightings),
         whole,
-        volume_ml,
+        round(np.median([each.voxels for each in sightings])),
+        float(np.median(volumes)) if len(volumes) == len(sightings) else None,
         ball_radius(size, ndim),
         stable,
         np.array([np.mean(places, axis=0), np.std(places, axis=0)]),

@@ -117,7 +117,7 @@ class WaveletPso:
         self, scan: Scan, steering: Steering, random: np.random.Generator, progress: Progress
     ) -> list[Claim | None]:
         progress(Step("labelling by texture", 0.0))
-        lattice = scan.lattice.respaced(self.spacing)
+        lattice = scan.lattice_at(self.spacing)
         features = energies(self.textures, scan.on(lattice))
         centre = next(iter([*((low + high) / 2 for low, high in steering.blocks), *steering.points]), None)
         claims: list[Claim | None] = [None] * len(self.priors)

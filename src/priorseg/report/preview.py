@@ -14,7 +14,7 @@ from priorseg.image.colours import colour
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
 from priorseg.report.planes import Plane, grey_limits, planes
-from priorseg.segmentation import Segmentation, Structure
+from priorseg.segmentation import Segmentation, size_text
 
 _PANEL_INCHES = {1: 8.0, 3: 5.0}
 _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
@@ -38,7 +38,9 @@ def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmenta
     for panel, view in zip(panels, views, strict=True):
         _draw(panel, view, window, colours)
     handles = [Line2D([], [], color=each) for each in colours.values()]
-    captions = [_caption(structure, scan.grid.ndim) for structure in result.structures]
+    captions = [
+        f"{each.label} {each.name}: {size_text(each.voxels, result.mask.grid)}" for each in result.structures
+    ]
     key = figure.legend(
         handles, captions, loc="lower center", ncols=columns, frameon=False, labelcolor="white"
     )
@@ -67,12 +69,3 @@ def _draw(panel: Axes, view: Plane, window: tuple[float, float], colours: dict[i
         panel.text(*place, text, color="white", ha="center", va="center", transform=panel.transAxes)
     panel.set(xlim=(0, width), ylim=(height, 0))
     panel.set_axis_off()
-
-
-def _caption(structure: Structure, ndim: int) -> str:
-    size = (
-        f"{structure.volume_ml:.1f} ml"
-        if ndim == 3 or structure.area_mm2 is None
-        else f"{structure.area_mm2:.0f} mm²"
-    )
-    return f"{structure.label} {structure.name}: {size}"

@@ -1,6 +1,7 @@
 """From channels to labels: correct the bias, put the channels on one scale, and decide each voxel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from priorseg.image.neighbours import neighbours
 from priorseg.intensity.denoise import bilateral
 from priorseg.intensity.fcm import fuzzy_centres, memberships
-from priorseg.intensity.histogram import check_classes, histogram
+from priorseg.intensity.histogram import Histogram, check_classes, histogram
 from priorseg.intensity.hmrf import icm_sweep, neighbour_boosts
 from priorseg.intensity.mixture import Mixture
 from priorseg.tissues.pure import PureClasses
@@ -33,9 +34,7 @@ def by_fcm(values: np.ndarray, known: np.ndarray, classes: int) -> Decision:
     binned = histogram(values, known)
     shares = memberships(binned.levels, fuzzy_centres(binned, classes))
     labels = binned.paint(1 + shares.argmax(axis=1).astype(np.uint8))
-    return Decision(
-        labels, True, lambda: np.array([binned.paint(column) for column in shares.T.astype(np.float32)])
-    )
+    return Decision(labels, True, partial(_painted, binned, shares))
 
 
 def by_hmrf(values: np.ndarray, known: np.ndarray, spacing: np.ndarray, means: np.ndarray) -> Decision:
@@ -56,18 +55,25 @@ def by_hmrf(values: np.ndarray, known: np.ndarray, spacing: np.ndarray, means: n
         changed, _ = icm_sweep(labels, binned.bins, likelihoods, around, _BETA)
         if converged := bool(changed <= _TOLERANCE * binned.counts.sum()):
             break
+    return Decision(labels, converged, partial(_posteriors, binned, likelihoods, labels, spacing))
 
-    def probabilities() -> np.ndarray:
-        odds = np.array([binned.paint(column) for column in likelihoods.T.astype(np.float32)])
-        for label, own in enumerate(odds, 1):
-            for axis, boost in enumerate(neighbour_boosts(spacing, _BETA)):
-                along, agrees = own.swapaxes(0, axis), (labels == label).swapaxes(0, axis)
-                along[1:][agrees[:-1]] *= boost
-                along[:-1][agrees[1:]] *= boost
-        odds /= np.maximum(odds.sum(axis=0), 1e-30)
-        return odds
 
-    return Decision(labels, converged, probabilities)
+def _painted(binned: Histogram, table: np.ndarray) -> np.ndarray:
+    """A map for each column of a table with a row a bin."""
+    return np.array([binned.paint(column) for column in table.T.astype(np.float32)])
+
+
+def _posteriors(
+    binned: Histogram, likelihoods: np.ndarray, labels: np.ndarray, spacing: np.ndarray
+) -> np.ndarray:
+    odds = _painted(binned, likelihoods)
+    for label, own in enumerate(odds, 1):
+        for axis, boost in enumerate(neighbour_boosts(spacing, _BETA)):
+            along, agrees = own.swapaxes(0, axis), (labels == label).swapaxes(0, axis)
+            along[1:][agrees[:-1]] *= boost
+            along[:-1][agrees[1:]] *= boost
+    odds /= np.maximum(odds.sum(axis=0), 1e-30)
+    return odds
 
 
 def on_one_scale(channels: list[np.ndarray], pure: PureClasses) -> tuple[np.ndarray, np.ndarray]:

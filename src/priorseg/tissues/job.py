@@ -6,19 +6,21 @@ from functools import reduce
 import numpy as np
 
 from priorseg.errors import InputError
-from priorseg.image.box import Box, move
+from priorseg.image.box import Box
 from priorseg.image.image import Image
+from priorseg.image.labels import count
 from priorseg.image.orient import array_on
-from priorseg.intensity.background import edges, foreground
+from priorseg.intensity.background import edges, foreground, lining
 from priorseg.intensity.histogram import class_moments, quantiles, sample
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step
-from priorseg.segmentation import Structure
+from priorseg.segmentation import Structure, volume_ml
 from priorseg.tissues.classify import by_fcm, by_hmrf, on_one_scale
 from priorseg.tissues.pure import fit_pure
-from priorseg.tissues.result import Classification
+from priorseg.tissues.result import Block, Classification
 
 METHODS = "hmrf", "fcm"
+_BOX_LIKE = 0.85  # of its bounding box; a disc fills 0.79
 
 
 def classify_scan(
@@ -47,12 +49,8 @@ def classify_scan(
 
     arrays = [stored(scan.array) for scan in scans]
     wanted, ignored = _wanted(arrays, None if mask is None else stored(mask))
-    box, whole = Box.around(wanted), Box.whole(wanted.shape)
-    known = np.ascontiguousarray(wanted[box.slices])
-
-    def restored(block: np.ndarray, fill: float = 0) -> Image:
-        array = move(block, box, whole, fill).reshape(shape)
-        return first.with_array(array.T if order.step < 0 else array)
+    box = Box.around(wanted)
+    block, known = Block(first.grid, order.step < 0, box), np.ascontiguousarray(wanted[box.slices])
 
     progress(Step("finding the classes", 0.1))
     zeros = tuple(_zero(array[box.slices], known) for array in arrays)
@@ -75,7 +73,12 @@ def classify_scan(
 
     structures = tuple(
         Structure(
-            label, f"class {label}", voxels, voxels * first.grid.voxel_ml, mean=mean + zeros[0], spread=spread
+            label,
+            f"class {label}",
+            voxels,
+            volume_ml(voxels, first.grid),
+            mean=mean + zeros[0],
+            spread=spread,
         )
         for label, (voxels, mean, spread) in enumerate(
             class_moments(channels[0], decision.labels, classes), 1
@@ -83,21 +86,19 @@ def classify_scan(
     )
     progress(Step("done", 1.0))
     return Classification(
-        restored(decision.labels),
+        block.restored(decision.labels),
         structures,
         {"method": method, "classes": classes, "bias": bias},
         decision.converged,
         (Stop.CONVERGED if decision.converged else Stop.ITERATION_LIMIT).value,
         ignored,
         scan=first,
-        whole_field=mask is None and bool(edges(wanted).mean() > 0.3),
+        whole_field=mask is None and _holds_air(wanted, decision.labels),
         _scans=scans,
         _zeros=zeros,
-        _probabilities=lambda: tuple(map(restored, decision.probabilities())),
-        _bias_fields=lambda: tuple(
-            restored(np.where(known, each, np.float32(1)), 1)
-            for each in fields or [np.ones(1, np.float32)] * len(scans)
-        ),
+        _block=block,
+        _probabilities=decision.probabilities,
+        _fields=tuple(fields or [np.broadcast_to(np.float32(1), known.shape)] * len(scans)),
     )
 
 
@@ -113,6 +114,16 @@ def _wanted(arrays: Sequence[np.ndarray], mask: np.ndarray | None) -> tuple[np.n
         )
         raise InputError(f"{cause}, so there is nothing to classify. Check the file.")
     return wanted, ignored
+
+
+def _holds_air(wanted: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the classes reach the scan's edges, or the darkest lines a field that was merely padded."""
+    if edges(wanted).mean() > 0.3:
+        return True
+    if count(labels) < _BOX_LIKE * labels.size:
+        return False
+    padded = np.pad(labels, 1)
+    return bool(np.mean(lining(padded, padded > 0) == 1) > 0.9)
 
 
 def _zero(block: np.ndarray, known: np.ndarray) -> float:
