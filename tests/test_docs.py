@@ -55,6 +55,9 @@ def test_examples_run_and_links_lead_somewhere(page, study, run, tmp_path):
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line, comments=True)
         if words[:1] == ["priorseg"] and words[1] not in ELSEWHERE:
+            outputs = words[3:4] if words[1] == "convert" else re.findall(r" -o (\S+)", line)
+            for name in filter(lambda name: (study / name).is_file(), outputs):  # an input of other pages
+                Path(name).unlink()
             result = run(*words[1:])
             assert result.code == 0, (line, result.err)
     names = {"ps": ps, "t1": patient(1)[0]} | dict(zip(("scan", "labels"), patient(1), strict=True))

@@ -1,13 +1,17 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import priorseg as ps
+from priorseg.cli import output
+from tests.cohort.processes import until
 from tests.phantoms import ball, dice, noisy
 
 AFFINE = np.array([[-1, 0, 0, 30], [0, 1, 0, -20], [0, 0, 2, 5], [0, 0, 0, 1]])
@@ -77,7 +81,7 @@ def test_a_missing_prediction_counts_in_the_mean(run):
     assert "missed: b" in result.err
 
 
-def test_the_demo_prints_commands_that_repeat_it(run):
+def test_the_demo_prints_commands_that_repeat_it(run, monkeypatch):
     printed = run("demo", "my demo").out
     assert (
         ps.evaluate(ps.read("my demo/phantom_kidney.nii.gz"), ps.read("my demo/phantom_truth.nii.gz"))[1].dice
@@ -90,6 +94,11 @@ def test_the_demo_prints_commands_that_repeat_it(run):
         run(*shlex.split(next(line for line in printed.splitlines() if line.startswith("$")))[2:]).code == 0
     )
     assert np.array_equal(ps.read("my demo/mr_organs.nii.gz"), first)
+    monkeypatch.setattr(ps, "train", Mock(side_effect=KeyboardInterrupt), raising=False)
+    again = run("demo", "my demo")
+    assert (again.code, again.out.count("$ priorseg")) == (130, 4)
+    ps.write("my demo/mr_organs.nii.gz", first > 1)
+    assert "has been edited" in run("demo", "my demo").err
 
 
 def test_help_loads_nothing_heavy():
@@ -98,3 +107,42 @@ def test_help_loads_nothing_heavy():
     )
     assert "segment" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_a_lack_of_memory_is_an_error_and_no_traceback(run, monkeypatch):
+    monkeypatch.setattr(ps, "read", lambda *_, **__: np.empty(2**60, np.uint8), raising=False)
+    result = run("convert", "scan.nii.gz", "scan.nrrd")
+    assert (result.code, "not enough memory" in result.err) == (2, True)
+
+
+def test_a_log_gets_a_line_now_and_then(capsys, monkeypatch):
+    monkeypatch.setattr(output, "LOG_INTERVAL_S", 0.01)
+    with output.working() as progress:
+        progress(ps.Step("3 of 12 cases", 0.25))
+        until(lambda: " s: 3 of 12 cases, 25%\n" in capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("words", "figure"),
+    [
+        ("segment images/a.png --box 5,5:35,35 -o m.png", "diameter_px"),
+        ("tissue images/a.png --classes 2 -o m.png", "voxels"),
+        ("evaluate labels labels", "hd95_px"),
+        ("train images labels -o m.psm --method wavelet-pso", "voxels"),
+    ],
+)
+def test_with_no_spacing_sizes_are_in_pixels(run, words, figure):
+    disc = ball((40, 40), 20, 9)
+    ps.write("images/a.png", noisy(50 + 100.0 * disc, 4).astype(np.uint8))
+    ps.write("labels/a.png", disc)
+    result = run(*words.split())
+    assert (figure in result.out, re.findall("_m[ml]", result.out)) == (True, [])
+    assert result.err.count("sizes are in pixels") == 1
+    printed = run(*words.split(), "--json", "--overwrite").out
+    assert set(re.findall(r'_m[ml]2?": (\w+)', printed)) == {"null"}
+    result = run(*words.split(), "--overwrite", "--spacing", "0.5")
+    assert ("_px" in result.out, "pixels" in result.err, bool(re.search("_m[ml]", result.out))) == (
+        False,
+        False,
+        True,
+    )

@@ -1,5 +1,10 @@
 import json
+import os
+import re
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,8 +12,9 @@ import pytest
 import priorseg as ps
 from priorseg.cohort.ledger import Ledger
 from priorseg.cohort.manifest import tasks_listed
-from priorseg.cohort.tasks import tasks_in
+from priorseg.cohort.tasks import case_name, tasks_in
 from priorseg.io.options import Options
+from tests.cohort.processes import DETACHED, OBEYING_MODES
 from tests.hospital import write_series
 from tests.phantoms import ball, chest, noisy
 
@@ -85,11 +91,15 @@ def test_anonymous_leaves_no_name_in_the_table_or_the_page(cohort, run, table):
     (cohort / "scans/Jane Doe").mkdir()
     shutil.move("scans/p4.nii.gz", "scans/Jane Doe/Doe.nii.gz")
     (cohort / "scans/Jane Doe/Doe2.nii").touch()
-    result = run(*BATCH, "--anonymous")
+    (cohort / "scans/x.mhd").write_text(DETACHED.format("Richard_Roe.raw"))
+    (cohort / "truth/p5.nii.gz").write_text("Richard_Roe")
+    ps.write("out/p6.nii.gz", ps.Image(chest(6)[1], names={200: "Richard_Roe's lungs"}))
+    result = run(*BATCH, "--anonymous", "--truth", "truth")
     assert [row["case"] for row in table()][:4] == ["case 1", "case 1", "case 2", "case 3"]
     text = (cohort / "out/results.csv").read_text() + (cohort / "out/report.html").read_text() + result.err
-    assert "Jane Doe" not in text
-    assert "Doe2" not in text
+    assert [name for name in ("Jane Doe", "Doe2", "Richard", "p5.nii", str(cohort)) if name in text] == []
+    assert table()[-1]["reason"].endswith(" See .priorseg/errors.txt.")
+    assert "Richard_Roe.raw" in (cohort / "out/.priorseg/errors.txt").read_text()
     assert "case 1: Jane Doe_Doe\n" in (cohort / "out/case_numbers.txt").read_text()
 
 
@@ -163,6 +173,11 @@ def test_whole_numbers_saved_as_decimals(tmp_path):
         ("scan,point\n,1 2", "Row 2 names no scan"),
         ("scan,point\na.nii,1 2\na.nii,1 2", "listed twice"),
         ("scan\na.nii", "Nothing says what to outline"),
+        ("scan,point,excludes\na.nii,1 2,3 4", "excludes, which looks like exclude"),
+        ("scan,ponit\na.nii,1 2", "looks like point"),
+        ("scan,box,Box 2\na.nii,1 2:3 4,5 6:7 8", "looks like box"),
+        ("scan,box,boxes\na.nii,1 2:3 4,5 6:7 8", "looks like box"),
+        ('scan,point,notes\na.nii,1 2,"wide\nb.nii,1 2,\nc.nii,"1,2",', "Row 2 opens a quote"),
     ],
 )
 def test_faulty_tables_name_their_cause(tmp_path, text, cause):
@@ -175,3 +190,94 @@ def test_faulty_tables_name_their_cause(tmp_path, text, cause):
 def test_inputs_are_never_the_output(cohort, run, words):
     result = run("batch", "scans", "--model", "m.psm", *words)
     assert (result.code, "Choose another folder" in result.err) == (2, True)
+
+
+def test_other_columns_are_named_and_a_note_may_span_lines(tmp_path, caplog):
+    (tmp_path / "list.csv").write_text('scan,point,scanner,volume_ml,notes,\na,1 2,GE,3,"x\ny",\nb,1 2')
+    assert [task.case for task in tasks_listed(tmp_path / "list.csv", Options())] == ["a", "b"]
+    assert caplog.messages == ["These columns of the table are not used: scanner, volume_ml, notes"]
+
+
+def test_a_bad_row_costs_only_itself(discs, tmp_path):
+    listing = discs(1)
+    os.mkfifo(tmp_path / "pipe.mhd")
+    bad = ",1 2:3 4", "a.nii,1,2:3,4", "pipe.mhd,1 2:3 4", f"{'long' * 99}.nii,1 2:3 4", "a\0.nii,1 2:3 4"
+    listing.write_text("\n".join([listing.read_text(), *bad]))
+    good, *rows = ps.batch(listing, tmp_path / "out")
+    assert (good["status"], {row["status"] for row in rows}) == ("ok", {"failed"})
+    causes = "Row 3 names no scan", "Row 4 has more cells", "a pipe", "too long", "Row 7 has a character"
+    assert [cause in row["reason"] for cause, row in zip(causes, rows, strict=True)] == [True] * 5
+
+
+def test_no_case_vanishes_from_a_folder(tmp_path, run, table):
+    for name in "p1/t1.nii", "p2/t1.nii":
+        ps.write(tmp_path / "scans" / name, noisy(ball((40, 40), 20, 9)))
+    for name in "p3", "p4":
+        (tmp_path / "scans" / name).mkdir()
+    (tmp_path / "scans/p3/t1.nii.gz").symlink_to("not fetched")
+    (tmp_path / "scans/p4/t1.mgz").write_bytes(bytes(200))
+    (tmp_path / "scans/p1/.priorseg").mkdir()
+    (tmp_path / "scans/p2").chmod(0)
+    words = [*OBEYING_MODES, sys.executable, "-m", "priorseg", "batch", "scans", "-o", "out", "--tissue"]
+    code = subprocess.run([*words, "--classes", "2"], capture_output=True).returncode
+    (tmp_path / "scans/p2").chmod(0o700)
+    reasons = {row["case"][:2]: row["reason"] for row in table()}
+    causes = {"p1": "whole field", "p2": "ermission", "p3": "no such file", "p4": "Convert it"}
+    assert (code, [case for case, cause in causes.items() if cause not in reasons[case]]) == (1, [])
+    assert table()[0]["status"] == "review"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"sead": 1}, "takes no sead"),
+        ({"box": ((1, 1), (9, 9))}, "takes no box"),
+        ({"seed": lambda: 1}, "Expected numbers"),
+        ({"pattern": "0"}, "this is a table"),
+        ({"tissue": True}, "without prompts"),
+    ],
+)
+def test_a_keyword_that_cannot_work_is_refused_at_once(discs, tmp_path, settings, cause):
+    with pytest.raises(ps.InputError, match=cause):
+        ps.batch(discs(1), tmp_path / "out", **settings)
+    assert not (tmp_path / "out").exists()
+
+
+def test_names_that_windows_keeps_for_devices_are_avoided():
+    assert list(map(case_name, ["aux", "CON.1", "control"])) == ["aux_", "CON_.1", "control"]
+
+
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "case_numbers.txt"])
+def test_a_file_from_elsewhere_is_never_replaced(discs, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("my own reading")
+    with pytest.raises(ps.InputError, match="not written by this command"):
+        ps.batch(discs(1), tmp_path / "out", overwrite=True, anonymous=True)
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["my own reading"]
+
+
+def test_overwrite_replaces_an_annotated_table_and_no_foreign_mask(discs, tmp_path):
+    listing, out = discs(1), tmp_path / "out"
+    ps.write(out / "in_0.nii.gz", ball((40, 40), 20, 3))
+    ps.batch(listing, out)
+    (out / "results.csv").write_text(annotated := (out / "results.csv").read_text() + "checked")
+    with pytest.raises(ps.InputError, match="has been edited"):
+        ps.batch(listing, out)
+    assert (out / "results.csv").read_text() == annotated
+    (row,) = ps.batch(listing, out, overwrite=True)
+    assert (row["status"], row["volume_ml"]) == ("corrected", pytest.approx(0.029))
+    assert "checked" not in (out / "results.csv").read_text()
+
+
+def test_scans_with_no_spacing_are_measured_in_pixels(run, table):
+    disc = ball((40, 40), 20, 9)
+    ps.write("a.png", noisy(50 + 100.0 * disc, 4).astype(np.uint8))
+    ps.write("truth.png", ball((40, 40), 20, 10))
+    Path("list.csv").write_text("scan,box,truth\na.png,5 5:35 35,truth.png")
+    assert run("batch", "list.csv", "-o", "out").err.count("pixels") == 1
+    (row,) = table()
+    assert {row[key] for key in ("volume_ml", "truth_volume_ml", "hd95_mm", "assd_mm")} == {""}
+    assert (int(row["voxels"]), int(row["truth_voxels"])) == (ps.read("out/a.nii.gz").array.sum(), 317)
+    assert 0.9 < float(row["hd95_px"]) < 1.5
+    page = re.sub('base64,[^"]+', "", Path("out/report.html").read_text())
+    assert (re.findall(r"\b(?:ml|mm)\b", page), page.count("sizes are in pixels")) == ([], 1)

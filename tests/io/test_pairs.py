@@ -8,6 +8,7 @@ LAYOUTS = [
     ("i/a.nii.gz i/._a.nii.gz i/.DS_Store", "l/A.NII", "a"),
     ("i/liver_0001.nii.gz", "l/liver_0001.nii.gz", "liver_0001"),
     ("i/c_01_0000.nii.gz i/c_01_0001.nii.gz", "l/c_01.nii.gz", "c_01"),
+    ("i/Zo\u00eb.nii", "l/Zoe\u0308.nii", "zo\u00eb"),
     ("i/img0001.nii.gz", "l/label0001.nii.gz", "0001"),
     ("i/volume-3.nii", "l/segmentation-3.nii", "3"),
     ("i/p1_frame01.png", "i/p1_frame01_gt.png", "p1"),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from priorseg.cli.options import Json, Label, Resample, Series, Spacing, Volume, reading
-from priorseg.cli.output import note, print_json, print_table, working
+from priorseg.cli.output import note, note_units, print_json, print_table, working
 from priorseg.errors import InputError
 
 _MOST_FAILURES_SHOWN = 10
@@ -33,7 +33,7 @@ def batch(
     ending: Annotated[str, Option(help="The masks' format, such as .seg.dcm.")] = ".nii.gz",
     jobs: Annotated[int | None, Option(min=1, help="Worker processes. Default: one a core, up to 8.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace masks that have been edited.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace results that have been edited.")] = False,
     anonymous: Annotated[
         bool, Option("--anonymous", help="Number the cases in the table and the page.")
     ] = False,
@@ -91,6 +91,7 @@ def batch(
             [{"status": key, "rows": count} for key, count in Counter(row["status"] for row in rows).items()]
         )
         note(f"Open {output / 'report.html'} to check the least confident cases.")
+    note_units("voxels" not in rows[0])
     failures = {row["case"]: row["reason"] for row in rows if row["status"] == "failed"}
     for case, reason in list(failures.items())[:_MOST_FAILURES_SHOWN]:
         note(f"{case} failed: {reason}")

@@ -8,13 +8,14 @@ from typer import Argument, Option
 from priorseg.cli.options import (
     AllowOverlap,
     Label,
+    Overwrite,
     Resample,
     Series,
     Spacing,
     Volume,
-    check_outputs,
     reading,
 )
+from priorseg.cli.targets import Targets
 
 
 def convert(
@@ -33,6 +34,7 @@ def convert(
     series: Series = None,
     volume: Volume = None,
     resample: Resample = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert a scan or a mask to another format, and place a mask on its scan's grid.
 
@@ -48,7 +50,7 @@ def convert(
     from priorseg.io.sources import channels
 
     check_ending(output)
-    check_outputs([output], [source, reference])
+    targets = Targets([output], [source, reference], overwrite)
     options = reading(spacing, series, volume, resample)
     image = ps.read(
         source,
@@ -60,4 +62,5 @@ def convert(
         labels=label or None,
         allow_overlap=allow_overlap,
     )
-    ps.write(output, image)
+    with targets.writing():
+        ps.write(output, image)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Label, Resample, Series, Spacing, Volume, reading
-from priorseg.cli.output import note, print_json, print_table, working
+from priorseg.cli.options import Json, Label, Overwrite, Resample, Series, Spacing, Volume, reading
+from priorseg.cli.output import note, note_units, print_json, print_table, working
+from priorseg.cli.targets import Targets
 from priorseg.errors import InputError
 
 
@@ -25,6 +26,7 @@ def evaluate(
     series: Series = None,
     volume: Volume = None,
     resample: Resample = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Score masks against their reference: Dice, Jaccard, surface distances and volumes.
@@ -45,7 +47,7 @@ def evaluate(
         )
     if report and not (all(are_folders) and report.suffix.lower() == ".html"):
         raise InputError("--report needs two folders to compare, and a name that ends with .html.")
-    with working() as progress:
+    with Targets([report], [], overwrite).writing(), working() as progress:
         if all(are_folders):
             result = evaluate_folders(prediction, truth, reference, choices, options, report, progress)
         else:
@@ -60,8 +62,11 @@ def evaluate(
             note(f"{cause}: {', '.join(names)}")
     if not (result.rows or result.uncontoured):
         note("Both masks are empty, so there is nothing to score.")
+    calibrated = all(row["volume_ml"] is not None for row in result.rows)
+    note_units(calibrated)
     if not as_json:
-        print_table(result.rows + [{"case": "mean"} | mean for mean in result.means if all(are_folders)])
+        rows = result.rows + [{"case": "mean"} | mean for mean in result.means if all(are_folders)]
+        print_table(rows, hidden=("voxels", "truth_voxels") if calibrated else ())
     elif all(are_folders):
         print_json({"cases": result.rows, "means": result.means})
     else:

@@ -9,8 +9,9 @@ from zipfile import is_zipfile
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Resample, Series, Spacing, Volume, check_outputs, reading
-from priorseg.cli.output import print_json, print_table
+from priorseg.cli.options import Json, Overwrite, Resample, Series, Spacing, Volume, reading
+from priorseg.cli.output import note_units, print_json, print_table
+from priorseg.cli.targets import Targets
 from priorseg.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,26 +27,28 @@ def info(
     series: Series = None,
     volume: Volume = None,
     resample: Resample = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Describe a scan, a mask or a model."""
-    check_outputs([preview], [path])
+    targets = Targets([preview], [path], overwrite)
     if path.suffix.lower() == ".psm" or (path.suffix.lower() != ".zip" and is_zipfile(path)):
-        _describe_model(path, preview, as_json)
+        _describe_model(path, targets, preview, as_json)
     elif preview:
         raise InputError("--preview draws the shapes of a model, and this is a scan. Leave it out.")
     else:
         _describe_file(path, reading(spacing, series, volume, resample), as_json)
 
 
-def _describe_model(path: Path, preview: Path | None, as_json: bool) -> None:
+def _describe_model(path: Path, targets: Targets, preview: Path | None, as_json: bool) -> None:
     import priorseg as ps
 
     model = ps.load_model(path)
     if preview:
         from priorseg.report.shapes import draw_shapes
 
-        draw_shapes(preview, model)
+        with targets.writing():
+            draw_shapes(preview, model)
     convention = model.convention
     record = {
         "method": model.method,
@@ -61,6 +64,7 @@ def _describe_model(path: Path, preview: Path | None, as_json: bool) -> None:
         _print_record(record)
         print()
         print_table(rows)
+    note_units(all(each.volume_ml is not None for each in model.structures))
 
 
 def _print_record(record: dict[str, Any]) -> None:
@@ -88,7 +92,7 @@ def _describe_file(path: Path, options: Options, as_json: bool) -> None:
         values = values[finite]
     record = {
         "shape": grid.shape,
-        "spacing_mm": grid.spacing,
+        "spacing_mm": grid.spacing if grid.calibrated else None,
         "orientation": grid.orientation if grid.placed else None,
         "modality": image.modality,
         "dtype": str(values.dtype),
@@ -103,4 +107,6 @@ def _describe_file(path: Path, options: Options, as_json: bool) -> None:
     if as_json:
         print_json(record | {"affine": grid.affine.tolist()})
     else:
-        _print_record(record | {"shape": by(grid.shape), "spacing_mm": by(grid.spacing)})
+        _print_record(
+            record | {"shape": by(grid.shape), "spacing_mm": by(grid.spacing) if grid.calibrated else None}
+        )

@@ -3,8 +3,11 @@
 import atexit
 import gc
 import os
+import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -13,11 +16,13 @@ from priorseg.cli.convert import convert
 from priorseg.cli.demo import demo
 from priorseg.cli.evaluate import evaluate
 from priorseg.cli.info import info
+from priorseg.cli.options import flag
+from priorseg.cli.output import note
 from priorseg.cli.segment import segment
 from priorseg.cli.tissue import tissue
 from priorseg.cli.train import train
 from priorseg.cli.view import view
-from priorseg.errors import InputError
+from priorseg.errors import InputError, cannot_use
 
 # Plain help appears in half the time of Rich's, and a plain traceback shows no local variables.
 app = typer.Typer(
@@ -54,7 +59,30 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="priorseg")
+        with _unwinding():
+            app(arguments, prog_name="priorseg")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(error.naming(flag))
+    except MemoryError:
+        _fail("There was not enough memory. Crop or downsample the scan, or close other programs.")
+    except OSError as error:
+        _fail(cannot_use(error))
+
+
+def _fail(message: str) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(2)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Let ``kill`` and a closed terminal end a command as Ctrl-C does, so that it clears up after itself."""
+    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # nohup ignores one
+    for each in numbers:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in numbers:
+            signal.signal(each, signal.SIG_DFL)

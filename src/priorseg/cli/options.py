@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from priorseg.errors import InputError
-
 if TYPE_CHECKING:
     from priorseg.io.options import Options
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 Preview = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw the outlines on the scan.")]
 Spacing = Annotated[
     str | None, typer.Option(metavar="X,Y[,Z]", help="Voxel size in mm, for a file that has none.")
@@ -42,17 +40,6 @@ def reading(spacing: str | None, series: str | None, volume: int | None, resampl
     return Options(None if spacing is None else numbers(spacing, "--spacing"), series, volume, resample)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, an output that would replace an input or another output."""
-    taken = [path for path in inputs if path]
-    for path in filter(None, outputs):
-        for other in taken:
-            if path.resolve() == other.resolve() or (
-                path.exists() and other.exists() and path.samefile(other)
-            ):
-                raise InputError(
-                    f"Writing {path} would replace {other}, which this command uses. Choose another name."
-                )
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name the file to write.")
-        taken.append(path)
+def flag(option: str) -> str:
+    """What the command calls a keyword of the library."""
+    return "--label" if option == "labels" else f"--{option.replace('_', '-')}"

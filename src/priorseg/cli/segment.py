@@ -7,15 +7,16 @@ from typer import Argument, Option
 
 from priorseg.cli.options import (
     Json,
+    Overwrite,
     Preview,
     Resample,
     Series,
     Spacing,
     Volume,
-    check_outputs,
     reading,
 )
 from priorseg.cli.output import deliver, working
+from priorseg.cli.targets import Targets
 
 Frame = Literal["ras", "lps"]
 
@@ -71,6 +72,7 @@ def segment(
     probability: Annotated[
         Path | None, Option(metavar="FILE", help="Also write each voxel's chance of lying in a structure.")
     ] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     method: Annotated[
         str | None,
@@ -116,7 +118,7 @@ def segment(
 
     for path in filter(None, (output, probability)):
         check_ending(path)
-    check_outputs([output, preview, probability], [*scan, model, init, scribbles, markups])
+    targets = Targets([output, preview, probability], [*scan, model, init, scribbles, markups], overwrite)
     images = channels(scan, reading(spacing, series, volume, resample))
     image = images[0]
     prompts = TypedPrompts(box or (), point or (), exclude or (), init, scribbles, markups, frame)
@@ -138,4 +140,5 @@ def segment(
             seed=seed,
             progress=progress,
         )
-    deliver(image, result, output, preview, as_json, {probability: result.probability} if probability else {})
+    maps = {probability: result.probability} if probability else {}
+    deliver(image, result, targets, output, preview, as_json, maps)

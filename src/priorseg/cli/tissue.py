@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Preview, Resample, Series, Spacing, Volume, check_outputs, reading
+from priorseg.cli.options import Json, Overwrite, Preview, Resample, Series, Spacing, Volume, reading
 from priorseg.cli.output import deliver, note, working
+from priorseg.cli.targets import Targets
 
 
 def tissue(
@@ -36,6 +37,7 @@ def tissue(
     volume: Volume = None,
     resample: Resample = False,
     preview: Preview = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Sort voxels into classes of intensity, numbered by rising mean.
@@ -57,7 +59,7 @@ def tissue(
     written = [output, *(path for paths in extras.values() for path in paths)]
     for path in written:
         check_ending(path)
-    check_outputs([*written, preview], [*scan, mask])
+    targets = Targets([*written, preview], [*scan, mask], overwrite)
     images = channels(scan, reading(spacing, series, volume, resample))
     with working() as progress:
         result = ps.tissue(
@@ -69,12 +71,9 @@ def tissue(
             progress=progress,
         )
     maps = {path: getattr(result, name)[n] for name, paths in extras.items() for n, path in enumerate(paths)}
-    deliver(images[0], result, output, preview, as_json, maps)
+    deliver(images[0], result, targets, output, preview, as_json, maps)
     if result.whole_field:
-        note(
-            "The scan has no constant background, so the whole field was classified, any air too. "
-            "Use --mask to limit it."
-        )
+        note("Use --mask to limit it.")
 
 
 def _numbered(path: Path | None, count: int) -> list[Path]:

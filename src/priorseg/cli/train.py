@@ -10,14 +10,15 @@ from priorseg.cli.options import (
     AllowOverlap,
     Json,
     Label,
+    Overwrite,
     Resample,
     Series,
     Spacing,
     Volume,
-    check_outputs,
     reading,
 )
-from priorseg.cli.output import note, print_json, print_table, working
+from priorseg.cli.output import note, note_units, print_json, print_table, working
+from priorseg.cli.targets import Targets
 from priorseg.progress import portion
 
 
@@ -44,6 +45,7 @@ def train(
     volume: Volume = None,
     resample: Resample = False,
     seed: Annotated[int, Option(min=0, help="Seeds every random choice.")] = 0,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Learn structures from a few labelled scans.
@@ -58,12 +60,13 @@ def train(
     from dataclasses import asdict, replace
 
     import priorseg as ps
-    from priorseg.io.pairs import label_names, pair_files
+    from priorseg.io.pairs import dataset_file, label_names, pair_files
     from priorseg.model.cases import Case
 
     pairs, unlabelled = pair_files(images, labels, series)
     entries = [*unlabelled, *(each for pair in pairs for each in (*pair.channels, pair.labels))]
-    check_outputs([output], [path for each in entries for path in each.paths])
+    inputs = (path for each in entries for path in each.files or [each.path])
+    targets = Targets([output], [*inputs, dataset_file(images)], overwrite)
     if unlabelled:
         note(f"No labels, so left out: {', '.join(each.name for each in unlabelled)}")
     cases = [Case(*pair, reading(spacing, series, volume, resample)) for pair in pairs]
@@ -93,7 +96,8 @@ def train(
             progress=portion(progress, share, 1),
         )
     structures = tuple(replace(each, name=listed.get(each.label, each.name)) for each in model.structures)
-    replace(model, structures=structures).save(output)
+    with targets.writing():
+        replace(model, structures=structures).save(output)
 
     rows = [asdict(each) for each in structures]
     for row in rows if validate else ():
@@ -105,5 +109,6 @@ def train(
         )
     else:
         print_table(rows)
+    note_units(all(each.volume_ml is not None for each in structures))
     for name in (each.name for each in structures if not each.has_shape):
         note(f"{name} has no stable shape or place in these scans, so it is learned by its appearance alone.")

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from priorseg.cohort.tasks import Task, case_name
 from priorseg.errors import InputError
 from priorseg.image.image import Image
 from priorseg.io.catalogue import Entry, catalogue
 from priorseg.io.choices import Choice, chosen, every_structure
+from priorseg.io.names import folded
 from priorseg.io.pairs import without_role
 from priorseg.io.segments import Segments
 from priorseg.scoring import compare, introduced
@@ -24,6 +26,7 @@ def masks_by_case(folder: Path, scans: Sequence[Entry] = ()) -> dict[str, Entry]
     found: dict[str, Entry] = {}
     for entry in entries:
         case = case_name(next((series[uid] for uid in entry.outlines or () if uid in series), entry.name))
+        case = normalize("NFC", case)
         if found.setdefault(case, entry) is not entry:
             raise InputError(
                 f"{found[case].path} and {entry.path} are both case {case}. Move one of them away."
@@ -38,9 +41,9 @@ def masks_for(tasks: Sequence[Task], folder: Path) -> list[Entry | None]:
     masks = masks_by_case(folder, [replace(task.scan[0], name=task.case) for task in tasks])
     loosely: dict[str, list[Entry]] = {}
     for case, mask in masks.items():
-        loosely.setdefault(without_role(case.casefold()), []).append(mask)
+        loosely.setdefault(without_role(folded(case)), []).append(mask)
     only = {name: found[0] for name, found in loosely.items() if len(found) == 1}
-    names = ((task.case, without_role(task.case.casefold())) for task in tasks)
+    names = ((normalize("NFC", task.case), without_role(folded(task.case))) for task in tasks)
     found = [
         masks.get(case) or only.get(loose) or only.get(loose.removesuffix("_0000")) for case, loose in names
     ]

@@ -1,102 +1,91 @@
 """The work on one case of a batch. It runs in a worker, and writes the case's files itself."""
 
 import time
-from collections.abc import Sequence
-from contextvars import Context
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from priorseg import api
 from priorseg.cohort.agreement import named_scores
-from priorseg.cohort.ledger import Ledger, Record, digest, signature
+from priorseg.cohort.identity import signature, voxel_digest
+from priorseg.cohort.ledger import Record, mask_digest
+from priorseg.cohort.migration import is_first_format, was_measured
+from priorseg.cohort.recipe import Recipe
+from priorseg.cohort.rows import Refusal, Row, failure, failure_of, with_private
 from priorseg.cohort.tasks import Task
 from priorseg.errors import InputError
 from priorseg.image.image import Image
 from priorseg.io.atomic import all_or_none, draft_of, replacing
-from priorseg.io.choices import Choice
 from priorseg.io.files import read, write
 from priorseg.io.names import shown
 from priorseg.io.segments import Segments
 from priorseg.io.sources import channels, segments_of
-from priorseg.model.model import Model
 from priorseg.report.strip import strip
+from priorseg.segmentation import volume_ml
 
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What is done to every case. ``identity`` digests all that a mask depends on, besides its task."""
-
-    ledger: Ledger
-    model: Model | None
-    is_tissue: bool
-    settings: dict[str, Any]
-    identity: str
-    choices: Sequence[Choice] | None
-    overwrite: bool
-
-    def seen(self, task: Task) -> str:
-        files = [*task.inputs, *(task.truth.paths if task.truth else ()), self.ledger.mask(task.case)]
-        choices = [(*each[:2], sorted(each.spellings), sorted(each.numbers)) for each in self.choices or ()]
-        return signature(files, self.settings_of(task), choices)
-
-    def settings_of(self, task: Task) -> tuple[object, ...]:
-        return self.identity, task.options, replace(task.prompts, init=None, scribbles=None, markups=None)
-
-
-def failure(reason: str) -> list[Row]:
-    return [{"status": "failed", "reason": reason}]
+_KEPT = "This mask was edited, or made by another program, and is kept."
+_UNSURE = (
+    "This mask was edited before the upgrade, and its scan or the settings have changed since. "
+    "Run once with the earlier settings, which confirms that it belongs to this scan."
+)
 
 
 def run_case(task: Task, recipe: Recipe) -> list[Row]:
     """The case's rows. Whatever goes wrong costs this case only."""
     try:
         return _finished(task, recipe).rows
-    except InputError as error:
-        return failure(str(error))
     except MemoryError:
-        return failure("There was not enough memory. Run again with fewer --jobs.")
+        return failure("There was not enough memory. Run again with fewer jobs.")
     except Exception as error:
-        return failure(
-            f"priorseg met a fault of its own ({type(error).__name__}: {error}). Please report it."
-        )
+        return failure_of(error)
 
 
 def _finished(task: Task, recipe: Recipe) -> Record:
-    started, ledger = time.perf_counter(), recipe.ledger
-    path, record = ledger.mask(task.case), ledger.read(task.case)
-    made, found = digest(task.inputs, recipe.settings_of(task)), _digest_of(path)
+    started, ledger, path = time.perf_counter(), recipe.ledger, recipe.ledger.mask(task.case)
+    # Signatures are taken before reading, so that a change at any later moment shows.
+    files, mask_file = signature(task.files), signature([path])
+    _check_current(task, recipe, files)
+    record, found, checksums = ledger.read(task.case), mask_digest(path), task.checksums()
     images = channels(task.scan, task.options)
-    is_theirs = found not in ("", record.mask, record.earlier)
-    if (is_theirs and not recipe.overwrite) or (found, made) == (record.mask, record.made):
+    source, voxels, made = task.source(checksums), voxel_digest(images[0].array), recipe.made(task, checksums)
+    is_kept = record.is_edit(found) and not (recipe.overwrite and record.mask)
+    if is_kept and record.source not in ("", source) and record.voxels != voxels:
+        raise Refusal(
+            "The mask of this name was corrected on another scan, and is kept. "
+            "Move it away, or choose another folder."
+        )
+    if is_kept or (found, made) == (record.mask, record.made):
         mask = read(path, reference=images[0])
     else:
         mask, structures = _segmented(task, recipe, images)
         with all_or_none():
             write(path, mask)
-            if _digest_of(path) != found:
-                raise InputError(f"{path} was changed while this case ran, and is kept. Run again.")
+            _check_current(task, recipe, files)
+            if mask_digest(path) != found:
+                raise Refusal("Its mask was changed while this case ran, and is kept. Run again.")
+            seconds = time.perf_counter() - started
+            record = Record(made, mask_digest(draft_of(path)), found, structures, seconds)
+            record.source, record.voxels = source, voxels
             # The record lands at once, ahead of the block, so our mask never passes for an edited one.
-            record = Record(made, digest([draft_of(path)]), found, structures, time.perf_counter() - started)
-            Context().run(ledger.write, task.case, record)
-        is_theirs = False
-    rows = (
-        _corrected(record, mask)
-        if is_theirs
-        else [each | {"seconds": record.seconds} for each in record.structures]
-    )
-    record.rows, record.earlier = _described(rows, task, recipe, images[0], mask), ""
-    record.seen = recipe.seen(task)
+            ledger.write(task.case, record)
+        mask_file = signature([path])
+        mask_file = mask_file if mask_digest(path) == record.mask else ""
+    own = [each | {"seconds": record.seconds} for each in record.structures]
+    rows = _described(_corrected(record, mask) if is_kept else own, task, recipe, images[0], mask)
+    if is_first_format(record) and not was_measured(record, rows):
+        return replace(record, rows=[row | {"status": "review", "reason": _UNSURE} for row in rows])
+    seen = recipe.seen(task, files, mask_file)
+    record = replace(record, rows=rows, earlier="", seen=seen, source=source, voxels=voxels)
+    _check_current(task, recipe, files)
     ledger.write(task.case, record)
     return record
 
 
-def _digest_of(path: Path) -> str:
-    return digest([path]) if path.exists() else ""
+def _check_current(task: Task, recipe: Recipe, files: str) -> None:
+    if not recipe.ledger.is_held:
+        raise Refusal("Its worker does not see the output folder. Give every worker the same paths.")
+    if signature(task.files) != files:
+        raise Refusal("Its files were changed while this case ran. Run again.")
 
 
 def _segmented(task: Task, recipe: Recipe, images: list[Image]) -> tuple[Image, list[Row]]:
@@ -105,18 +94,27 @@ def _segmented(task: Task, recipe: Recipe, images: list[Image]) -> tuple[Image, 
         if recipe.is_tissue
         else api.segment(images, model=recipe.model, **task.prompts.on(images[0]), **recipe.settings)
     )
-    fields = "label", "confidence", "status", "reason"
     return result.mask, [
-        {"structure": each.name} | {key: getattr(each, key) for key in fields} for each in result.structures
+        {
+            "structure": each.name,
+            "label": each.label,
+            "confidence": each.confidence,
+            "status": "review" if result.caveats and each.status == "ok" else each.status,
+            "reason": " ".join(filter(None, [each.reason, *result.notes])),
+        }
+        for each in result.structures
     ]
 
 
 def _corrected(record: Record, mask: Image) -> list[Row]:
-    names = {each["label"]: each["structure"] for each in record.structures}
-    names = {each.value: str(each) for each in Segments.of(mask).items} | names
-    reason = "This mask was edited, or made by another program, and is kept. --overwrite replaces it."
+    ours = {each["label"]: each["structure"] for each in record.structures}
+    names = {each.value: str(each) for each in Segments.of(mask).items} | ours
     return [
-        {"structure": name, "label": label, "status": "corrected", "reason": reason}
+        with_private(
+            {"structure": ours.get(label, shown(label, None)), "label": label},
+            structure=name,
+        )
+        | {"status": "corrected", "reason": _KEPT}
         for label, name in (names or {1: shown(1, None)}).items()
     ]
 
@@ -129,7 +127,7 @@ def _described(rows: list[Row], task: Task, recipe: Recipe, scan: Image, mask: I
         patch = patches.get(row["label"])
         values = scan.array[patch.box.slices][patch.values] if patch else np.empty(0)
         known = values[np.isfinite(values)]
-        row["volume_ml"] = values.size * scan.grid.voxel_ml
+        row["voxels"], row["volume_ml"] = values.size, volume_ml(values.size, scan.grid)
         row["mean_intensity"] = float(known.mean(dtype=np.float64)) if known.size else None
     truth = None
     if task.truth:
@@ -141,10 +139,7 @@ def _described(rows: list[Row], task: Task, recipe: Recipe, scan: Image, mask: I
             )
             rows = [row | scores.get(row["label"], {}) for row in rows]
         except InputError as error:
-            rows = [
-                row | {"status": "failed", "reason": f"The mask is made, but not scored. {error}"}
-                for row in rows
-            ]
+            rows = [failure_of(error, row, "The mask is made, but not scored. ")[0] for row in rows]
     with replacing(recipe.ledger.picture(task.case)) as file:
         file.write(strip(scan, mask, [row["label"] for row in rows], truth))
     return rows

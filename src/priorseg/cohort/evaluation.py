@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unicodedata import normalize
 
 from priorseg.cohort.agreement import masks_by_case
 from priorseg.cohort.tasks import case_name
@@ -35,12 +36,17 @@ class Evaluation:
             groups.setdefault(row["name"].casefold(), []).append(row)
         return [
             {
-                key: rows[0][key] if key in ("label", "name") else sum(row[key] for row in rows) / len(rows)
+                key: rows[0][key] if key in ("label", "name") else _mean([row[key] for row in rows])
                 for key in rows[0]
                 if key != "case"
             }
             for rows in groups.values()
         ]
+
+
+def _mean(values: list[Any]) -> float | None:
+    """None unless every case has the figure, so that pixels and millimetres never mix or hide a miss."""
+    return None if None in values else sum(values) / len(values)
 
 
 def evaluate_files(
@@ -74,7 +80,7 @@ def evaluate_folders(
 
     images = [each for each in catalogue(scans or truths) if each.outlines is None]
     found, wanted = masks_by_case(predictions, images), masks_by_case(truths, images)
-    outlined = {case_name(each.name): each for each in images}
+    outlined = {normalize("NFC", case_name(each.name)): each for each in images}
     total = Evaluation([], [], sorted(wanted.keys() - found.keys()), sorted(found.keys() - wanted.keys()))
     with TemporaryDirectory() as folder:
         cards = []

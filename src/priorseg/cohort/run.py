@@ -1,34 +1,35 @@
 """``batch``: from a folder or a table to masks, results.csv and report.html."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
+from numbers import Integral
 from os import PathLike
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from priorseg.cohort.agreement import masks_for
-from priorseg.cohort.case import Recipe, Row
 from priorseg.cohort.cluster import run_on_cluster
-from priorseg.cohort.ledger import Ledger, digest
+from priorseg.cohort.corrections import reunite
+from priorseg.cohort.identity import signature
+from priorseg.cohort.ledger import Ledger
 from priorseg.cohort.manifest import tasks_listed
-from priorseg.cohort.table import ACCURACY, COLUMNS, unnamed, write_table
+from priorseg.cohort.recipe import Recipe, checked_settings
+from priorseg.cohort.rows import Row, failure_of
+from priorseg.cohort.summary import Summary
 from priorseg.cohort.tasks import Task, tasks_in
 from priorseg.cohort.workers import run_here
 from priorseg.errors import InputError
-from priorseg.io.atomic import remove_drafts, replacing
 from priorseg.io.choices import Wanted, parse_choices
 from priorseg.io.files import READERS, WRITERS
 from priorseg.io.options import Options
-from priorseg.model import archive
 from priorseg.model.model import Model, load_model
 from priorseg.progress import Progress, Step, silent
-from priorseg.report.page import Card, write_page
 
 _ENDINGS = [each for each in WRITERS if each in READERS]
-_TABLE, _PAGE, _KEY = "results.csv", "report.html", "case_numbers.txt"
 
 
 def batch(
@@ -67,7 +68,7 @@ def batch(
         ending: The masks' format.
         jobs: How many worker processes; one a core by default, up to eight.
         scheduler: The address of a Dask scheduler, whose workers see the same files.
-        overwrite: Replace masks that have been edited.
+        overwrite: Replace its own masks, table and page though they have been edited.
         anonymous: Number the cases in the table and the page.
         progress: Called with a ``Step`` after each case. Raise ``Cancelled`` from it to stop.
         settings: Passed on to ``segment`` or ``tissue``. The other arguments are those of ``read``.
@@ -75,49 +76,68 @@ def batch(
     source, ledger = Path(scans).absolute(), Ledger(Path(output).absolute(), f".{ending.lstrip('.')}")
     if ledger.ending not in _ENDINGS:
         raise InputError(f"Cannot keep masks as {ending}. Choose from {', '.join(_ENDINGS)}.")
-    if (model is not None and tissue) or (jobs is not None and (scheduler or jobs < 1)):
+    if (model is not None and tissue) or (
+        jobs is not None and (scheduler or not isinstance(jobs, Integral) or jobs < 1)
+    ):
         raise InputError("Give either a model or tissue, and either one or more jobs or a scheduler.")
-    model = load_model(model) if isinstance(model, str | PathLike) else model
-    options, references = (
-        Options(spacing, series, volume, resample),
-        [Path(truth).absolute()] if truth else [],
-    )
+    used = [source, *(Path(each).absolute() for each in (truth, model) if isinstance(each, str | PathLike))]
+    model = model if model is None or isinstance(model, Model) else load_model(model)
+    choices = None if labels is None else parse_choices(labels)
+    recipe = Recipe(ledger, model, tissue, checked_settings(settings, tissue), choices, overwrite)
+    references = Path(truth).absolute() if truth else None
+    tasks = _tasks(source, references, pattern, Options(spacing, series, volume, resample), recipe)
+    sound, summary = [task for task in tasks if not task.fault], Summary(ledger, anonymous, overwrite)
+    _check_apart(ledger, summary, sound, used)
+    summary.check()
+
+    with ledger.held():
+        done = {task.case: failure_of(task.fault) for task in tasks if task.fault}
+        done |= {task.case: rows for task in sound if (rows := _earlier_rows(task, recipe))}
+        waiting = [task for task in sound if task.case not in done]
+        if waiting and not overwrite:
+            reunite(waiting, done, recipe)
+        try:
+            with closing(_run(waiting, recipe, jobs, scheduler)) as results:
+                for task, rows in results:
+                    done[task.case] = rows
+                    (progress or silent)(Step(f"{len(done)} of {len(tasks)} cases", len(done) / len(tasks)))
+        finally:
+            table = summary.write(tasks, done) if done else []
+    return table
+
+
+def _tasks(
+    source: Path, truth: Path | None, pattern: str | None, options: Options, recipe: Recipe
+) -> list[Task]:
     if source.is_dir():
-        channels = model.convention.channels if model else 1
-        tasks = tasks_in(source, [ledger.folder, *references], pattern, channels, options)
+        channels = recipe.model.convention.channels if recipe.model else 1
+        tasks = tasks_in(source, [recipe.ledger.folder, *filter(None, [truth])], pattern, channels, options)
+    elif pattern:
+        raise InputError("A pattern picks scans from a folder, and this is a table. Leave it out.", "pattern")
     else:
         tasks = tasks_listed(source, options)
-    if not (model or tissue) and all(not task.prompts for task in tasks):
-        raise InputError("Nothing says what to outline. Give --model, --tissue, or a table with prompts.")
-    if references:
-        tasks = [
-            replace(task, truth=task.truth or mask)
-            for task, mask in zip(tasks, masks_for(tasks, *references), strict=True)
-        ]
-    _check_apart(ledger, tasks, [source, *references])
-
-    identity = digest((), model and archive.identity(model), tissue, sorted(settings.items()))
-    choices = None if labels is None else parse_choices(labels)
-    recipe = Recipe(ledger, model, tissue, settings, identity, choices, overwrite)
-    for folder in ledger.folder, ledger.private:
-        remove_drafts(folder)
-    done = {task.case: rows for task in tasks if (rows := _earlier_rows(task, recipe))}
-    waiting = [task for task in tasks if task.case not in done]
-    try:
-        with closing(_run(waiting, recipe, jobs, scheduler)) as results:
-            for task, rows in results:
-                done[task.case] = rows
-                (progress or silent)(Step(f"{len(done)} of {len(tasks)} cases", len(done) / len(tasks)))
-    finally:
-        table = _publish(tasks, done, ledger, anonymous) if done else []
-    return table
+    is_prompted = any(task.prompts for task in tasks)
+    if not (recipe.model or recipe.is_tissue or is_prompted):
+        raise InputError(
+            "Nothing says what to outline. Give a model, ask for tissue, or list prompts in a table."
+        )
+    if recipe.is_tissue and is_prompted:
+        raise InputError(
+            "Tissue is classified without prompts, and the table has some. Remove their columns."
+        )
+    if truth:
+        masks = masks_for(tasks, truth)
+        tasks = [replace(task, truth=task.truth or mask) for task, mask in zip(tasks, masks, strict=True)]
+    return [task.vetted() for task in tasks]
 
 
 def _run(
     tasks: list[Task], recipe: Recipe, jobs: int | None, scheduler: str | None
 ) -> Generator[tuple[Task, list[Row]], None, None]:
     def size(task: Task) -> int:
-        return sum(path.stat().st_size for path in task.inputs if path.exists())
+        with suppress(OSError):
+            return sum(path.stat().st_size for path in task.inputs)
+        return 0
 
     # Large ones first, so that no worker is left alone with one at the end.
     tasks = sorted(tasks, key=size, reverse=True)
@@ -127,50 +147,16 @@ def _run(
 
 def _earlier_rows(task: Task, recipe: Recipe) -> list[Row]:
     record = recipe.ledger.read(task.case)
-    outdated = recipe.overwrite and any(row["status"] == "corrected" for row in record.rows)
-    return record.rows if record.seen == recipe.seen(task) and not outdated else []
+    seen = recipe.seen(task, signature(task.files), signature([recipe.ledger.mask(task.case)]))
+    outdated = recipe.overwrite and any(row["status"] in ("corrected", "failed") for row in record.rows)
+    return record.rows if record.seen == seen and not outdated else []
 
 
-def _check_apart(ledger: Ledger, tasks: Sequence[Task], sources: Sequence[Path]) -> None:
+def _check_apart(ledger: Ledger, summary: Summary, tasks: Sequence[Task], sources: Sequence[Path]) -> None:
     """Refuse to write over an input, or where the next run would take masks for scans."""
-    outputs = {ledger.folder, *(ledger.folder / name for name in (_TABLE, _PAGE, _KEY))}
-    outputs = {path.resolve() for path in [*outputs, *(ledger.mask(task.case) for task in tasks)]}
-    inputs = (path for task in tasks for path in [*task.inputs, *(task.truth.paths if task.truth else ())])
-    for path in *sources, *inputs:
-        if path.resolve() in outputs:
+    outputs = set(map(realpath, [ledger.folder, *summary.paths, *(ledger.mask(task.case) for task in tasks)]))
+    for path in *sources, *(path for task in tasks for path in task.files):
+        if realpath(path) in outputs:
             raise InputError(
                 f"Writing to {ledger.folder} would replace or mix with {path}. Choose another folder."
             )
-
-
-def _publish(tasks: Sequence[Task], done: dict[str, list[Row]], ledger: Ledger, anonymous: bool) -> list[Row]:
-    columns = COLUMNS + ACCURACY * any(task.truth for task in tasks)
-    names = [
-        f"case {number:0{len(str(len(tasks)))}}" if anonymous else task.case
-        for number, task in enumerate(tasks, 1)
-    ]
-    cards = list(_cards(zip(tasks, names, strict=True), done, columns, ledger, anonymous))
-    table = [row for card in cards for row in card.rows]
-    if anonymous:
-        with replacing(ledger.folder / _KEY) as file:
-            file.write(
-                "".join(f"{name}: {task.case}\n" for task, name in zip(tasks, names, strict=True)).encode()
-            )
-    write_table(ledger.folder / _TABLE, table)
-    write_page(ledger.folder / _PAGE, cards)
-    return table
-
-
-def _cards(
-    cases: Iterator[tuple[Task, str]],
-    done: dict[str, list[Row]],
-    columns: Sequence[str],
-    ledger: Ledger,
-    anonymous: bool,
-) -> Iterator[Card]:
-    for task, name in cases:
-        rows = done.get(task.case, [{"status": "waiting", "reason": "The run was stopped. Run it again."}])
-        rows = [{column: row.get(column) for column in columns} | {"case": name} for row in rows]
-        for row in rows if anonymous else ():
-            row["reason"] = unnamed(row["reason"] or "", task, [ledger.mask(task.case), ledger.folder])
-        yield Card(name, rows, ledger.picture(task.case) if rows[0]["label"] else None)

@@ -1,13 +1,12 @@
-"""results.csv, and numbers in place of names."""
+"""results.csv."""
 
 import csv
 import io
-import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from priorseg.cohort.tasks import Task
 from priorseg.io.atomic import replacing
 
 COLUMNS = (
@@ -22,6 +21,17 @@ COLUMNS = (
     "seconds",
 )
 ACCURACY = ("dice", "jaccard", "hd95_mm", "assd_mm", "truth_volume_ml")
+PIXELS, PIXEL_ACCURACY = ("voxels",), ("truth_voxels", "hd95_px", "assd_px")
+
+
+def columns_for(scored: bool, in_pixels: bool) -> tuple[str, ...]:
+    return COLUMNS + ACCURACY * scored + (PIXELS + PIXEL_ACCURACY * scored) * in_pixels
+
+
+def is_table(path: Path) -> bool:
+    """Whether the file has the very heading that a batch writes."""
+    heading = path.read_text("utf-8-sig", "replace").partition("\n")[0]
+    return any(heading == ",".join(columns_for(*kind)) for kind in product((False, True), repeat=2))
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]]) -> None:
@@ -36,24 +46,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return f"{value:.6g}" if isinstance(value, float) else value
-
-
-def unnamed(reason: str, task: Task, others: Sequence[Path]) -> str:
-    """A reason without the paths and the file names of its case."""
-    entries = [*task.scan, *filter(None, [task.truth])]
-    paths = [
-        *(each.path for each in entries),
-        *task.inputs,
-        *(task.truth.paths if task.truth else ()),
-        *others,
-    ]
-    names = sorted(
-        {text for path in paths for text in (str(path), path.name) if text in reason}, key=len, reverse=True
-    )
-    # Lines after the first list series by their descriptions, which are free text.
-    reason = reason.partition("\n")[0]
-    return (
-        re.sub("|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in names), "[file]", reason)
-        if names
-        else reason
-    )

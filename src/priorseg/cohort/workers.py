@@ -10,11 +10,16 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from queue import SimpleQueue
-from typing import IO, Any
+from contextlib import ExitStack, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from priorseg.cohort.case import Recipe, Row, failure, run_case
+from priorseg.cohort import worker as program
+from priorseg.cohort.case import run_case
+from priorseg.cohort.recipe import Recipe
+from priorseg.cohort.rows import Row, failure
 from priorseg.cohort.tasks import Task
 from priorseg.parallel import thread_count
 
@@ -39,7 +44,7 @@ def run_here(tasks: Sequence[Task], recipe: Recipe, jobs: int | None) -> Iterato
     try:
         for server in servers:
             server.start()
-        yield from (results.get() for _ in tasks)
+        yield from (_next(results) for _ in tasks)
     finally:
         waiting.clear()
         for worker, server in zip(workers, servers, strict=True):
@@ -49,24 +54,31 @@ def run_here(tasks: Sequence[Task], recipe: Recipe, jobs: int | None) -> Iterato
             worker.close()
 
 
+def _next(results: SimpleQueue[tuple[Task, list[Row]]]) -> tuple[Task, list[Row]]:
+    while True:
+        with suppress(Empty):  # on Windows, Ctrl-C does not end a wait that has no limit
+            return results.get(timeout=0.2)
+
+
 class _Worker:
     """A process that starts when it is needed, and again after it has died."""
 
     def __init__(self, recipe: Recipe, threads: int) -> None:
         self._recipe, self._threads = recipe, threads
         self._process: Any = None
+        self._scratch = ExitStack()
 
     def run(self, task: Task) -> list[Row]:
         try:
             if self._process is None or self._process.poll() is not None:
                 self._start()
-            _send(self._process.stdin, task)
+            program.send(self._process.stdin, task)
             rows: list[Row] = pickle.load(self._process.stdout)
             return rows
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except Exception:  # a broken pipe has many errors, and the batch waits for an answer
             return failure(
                 f"Its worker died (exit status {self.close()}), perhaps for lack of memory. "
-                "Run again, with fewer --jobs if it happens twice."
+                "Run again, with fewer jobs if it happens twice."
             )
 
     def kill(self) -> None:
@@ -78,42 +90,24 @@ class _Worker:
         if process:
             with suppress(OSError), process:
                 process.kill()
+        self._scratch.close()
         return process and process.wait()
 
     def _start(self) -> None:
         self.close()
-        environment = {"NUMBA_NUM_THREADS": str(self._threads), "OPENBLAS_NUM_THREADS": "1"}
+        # A killed worker cannot remove what it has unpacked, so its temporary folder is ours.
+        scratch = self._scratch.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+        environment = {
+            "NUMBA_NUM_THREADS": str(self._threads),
+            "OPENBLAS_NUM_THREADS": "1",
+            "TMPDIR": scratch,
+        }
         # In a session of its own, Ctrl-C reaches only the parent. -P keeps the user's folder off the path.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", program.__name__, scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             start_new_session=True,
         )
-        _send(self._process.stdin, self._recipe)
-
-
-def _send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe)
-    pipe.flush()
-
-
-def _work() -> None:
-    answers, messages = os.fdopen(os.dup(1), "wb"), SimpleQueue[Any]()
-    os.dup2(2, 1)  # what a library prints must not land in the pipe
-
-    def listen() -> None:
-        with suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                messages.put(pickle.load(sys.stdin.buffer))
-        os._exit(0)  # the parent has gone
-
-    threading.Thread(target=listen, daemon=True).start()
-    recipe = messages.get()
-    while True:
-        _send(answers, run_case(messages.get(), recipe))
-
-
-if __name__ == "__main__":
-    _work()
+        program.send(self._process.stdin, partial(run_case, recipe=self._recipe))

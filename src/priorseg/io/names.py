@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from unicodedata import normalize
 from urllib.parse import quote, unquote
 
 NAMES_KEY = "priorseg_labels"
@@ -25,6 +26,11 @@ def shown(value: int, name: str | None) -> str:
 def given(name: str | None) -> str:
     """The name, or "" if it is only what ``shown`` calls a label without one."""
     return "" if not name or _NAMELESS.fullmatch(name) else name
+
+
+def folded(name: str) -> str:
+    """A file's name as it compares on any system: without case, and however its accents are stored."""
+    return normalize("NFC", name).casefold()
 
 
 def on_one_line(name: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from priorseg.errors import InputError
 from priorseg.io.catalogue import Entry, catalogue
+from priorseg.io.names import folded
 
 _CHANNEL = re.compile(r"(.+)_\d{4}")  # nnU-Net's case_0000
 _SUBJECT = re.compile(r"(?<![a-z0-9])sub-[a-z0-9]+")
@@ -85,9 +86,14 @@ def _scans_and_masks(images: Path, labels: Path) -> tuple[list[Entry], list[Entr
     return [each for each in scans if each.outlines is None], masks
 
 
+def dataset_file(images: Path) -> Path:
+    """Where a Decathlon or nnU-Net folder describes itself."""
+    return images.resolve().parent / "dataset.json"
+
+
 def label_names(images: Path) -> dict[int, str]:
     """The names in the ``dataset.json`` of a Decathlon or nnU-Net folder, if one lies beside ``images``."""
-    path = images.resolve().parent / "dataset.json"
+    path = dataset_file(images)
     try:
         listed = json.loads(path.read_bytes()).get("labels", {}) if path.is_file() else {}
         # The Decathlon maps values to names, and nnU-Net names to values or to regions of several.
@@ -95,13 +101,13 @@ def label_names(images: Path) -> dict[int, str]:
         return {int(label): str(name) for label, name in pairs if not isinstance(label, list)}
     except (ValueError, AttributeError, TypeError) as error:
         raise InputError(
-            f"Cannot read the label names in {path} ({error}). Mend it, or pass --label."
+            f"Cannot read the label names in {path} ({error}). Mend it, or name the labels.", "labels"
         ) from error
 
 
 def _name(entry: Entry) -> str:
     """BIDS names say everything without their folders."""
-    name = entry.name.casefold()
+    name = folded(entry.name)
     return last if _SUBJECT.match(last := name.rpartition("/")[2]) else name
 
 

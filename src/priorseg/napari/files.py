@@ -101,7 +101,7 @@ class Files:
             path = Path(name if ending(Path(name)) else name + (kind[1:] or ".nii.gz"))
             if path != Path(name) and path.exists():
                 raise ps.InputError(f"{path} is there already. Choose it by its whole name to replace it.")
-        if scan and path.exists() and any(map(path.samefile, Entry.of(scan).paths)):
+        if scan and path.exists() and any(map(path.samefile, filter(Path.exists, Entry.of(scan).paths))):
             raise ps.InputError(f"{path} is the scan itself. Choose another name.")
         ps.write(path, workspace.mask)
         workspace.unsaved &= ending(path) not in READERS  # a surface cannot be opened again
