@@ -4,6 +4,46 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
 
+def item(**attributes):
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def write_image(path, pictures, kind=uid.SecondaryCaptureImageStorage, **tags):
+    """Write one file of ``pictures``, indexed ([frame,] row, column), with only the attributes given."""
+    dataset = item(SOPClassUID=kind, SeriesInstanceUID="1.2.3", StudyInstanceUID="1.2", Modality="OT")
+    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=uid.ExplicitVRLittleEndian))
+    dataset.set_pixel_data(np.ascontiguousarray(pictures), "MONOCHROME2", 8 * pictures.itemsize)
+    dataset.update(tags)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def write_contours(path, structures, frame_uid="1.9", series_uid="1.8"):
+    """Write an RTSTRUCT as another program would. Each name has contours: a type, and points in LPS mm."""
+    study = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=series_uid)])
+    dataset = item(
+        SOPClassUID=uid.RTStructureSetStorage,
+        SOPInstanceUID=uid.generate_uid(),
+        ReferencedFrameOfReferenceSequence=[item(RTReferencedStudySequence=[study])],
+        StructureSetROISequence=[],
+        ROIContourSequence=[],
+    )
+    for number, (name, contours) in enumerate(structures.items(), 1):
+        region = item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame_uid)
+        drawn = [
+            item(ContourGeometricType=kind, ContourData=np.round(points, 4).ravel().tolist())
+            for kind, points in contours
+        ]
+        dataset.StructureSetROISequence.append(region)
+        dataset.ROIContourSequence.append(item(ReferencedROINumber=number, ContourSequence=drawn))
+    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=uid.ImplicitVRLittleEndian))
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
 def write_series(folder, array, spacing=(0.7, 0.8), heights=None, tilt=0.0, slopes=None, prefix="IM", **tags):
     """Write ``array``, indexed (column, row, slice), under shuffled names. Returns the paths by slice."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -16,10 +16,10 @@ from priorseg.errors import InputError
 from priorseg.guided.job import correct_guided, segment_guided
 from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings, in_range
-from priorseg.image.image import Image, as_image
 from priorseg.image.orient import array_on
 from priorseg.io.choices import Wanted
-from priorseg.io.sources import Source, channels
+from priorseg.io.files import image_of
+from priorseg.io.sources import Source, channels, prompt_mask
 from priorseg.model.cases import Case, gather
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
@@ -31,15 +31,15 @@ if TYPE_CHECKING:
 
 
 def segment(
-    scan: Image | ArrayLike | Sequence[Image],
+    scan: Source | Sequence[Source],
     *,
     model: Model | None = None,
     structures: Sequence[int | str] | None = None,
     box: ArrayLike | None = None,
     points: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
-    init: Image | ArrayLike | None = None,
-    scribbles: Image | ArrayLike | None = None,
+    init: Source | None = None,
+    scribbles: Source | None = None,
     method: str | None = None,
     weight: float | None = None,
     smoothness: float | None = None,
@@ -55,7 +55,8 @@ def segment(
     """Outline objects in a 2-D or 3-D scan. Prompts combine; coordinates are indices into the array.
 
     Args:
-        scan: An image, or a bare array of 1 mm voxels. With a model, also a list of aligned channels.
+        scan: An image of ours, SimpleITK's or nibabel's, a path, or a bare array of 1 mm voxels, as is any
+            mask. With a model, also a list of aligned channels.
         model: Finds its structures with no prompt. Boxes and points then tell it where to look.
         structures: The labels or names of the model's structures to find; all by default.
         box: ``(low, high)``, high exclusive; the result stays inside. A list gives labels 1, 2, ...
@@ -97,9 +98,12 @@ def segment(
     if model is None:
         if len(images) > 1 or structures:
             raise InputError("Several channels and structures= need a model. Pass one, or a single image.")
+        rough, strokes = (
+            None if each is None else prompt_mask(each, images[0]) for each in (init, scribbles)
+        )
         return segment_guided(
             images[0],
-            parse(grid, box, points, exclude, init, scribbles, needed=not settings.object_classes),
+            parse(grid, box, points, exclude, rough, strokes, needed=not settings.object_classes),
             settings,
             progress or silent,
         )
@@ -132,28 +136,29 @@ def segment(
 
 
 def correct(
-    scan: Image | ArrayLike,
-    mask: Image | ArrayLike,
+    scan: Source,
+    mask: Source,
     *,
     points: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
-    scribbles: Image | ArrayLike | None = None,
+    scribbles: Source | None = None,
 ) -> Segmentation:
     """Mend one structure's ``mask`` near the prompts of ``segment``, and leave the rest of it as it is.
 
     A mark on the object adds what looks like it and is joined to it. One on the background takes away the
     part around it, up to an edge or a neck.
     """
-    image = as_image(scan)
-    (prompt,) = parse(image.grid, None, points, exclude, None, scribbles, needed=False)
-    return correct_guided(image, array_on(image.grid, mask, "mask") > 0, prompt)
+    image = image_of(scan)
+    strokes = None if scribbles is None else prompt_mask(scribbles, image)
+    (prompt,) = parse(image.grid, None, points, exclude, None, strokes, needed=False)
+    return correct_guided(image, array_on(image.grid, prompt_mask(mask, image), "mask") > 0, prompt)
 
 
 def tissue(
-    scan: Image | ArrayLike | Sequence[Image],
+    scan: Source | Sequence[Source],
     *,
     classes: int = 3,
-    mask: Image | ArrayLike | None = None,
+    mask: Source | None = None,
     method: str = "hmrf",
     bias: bool = True,
     progress: Progress | None = None,
@@ -169,7 +174,7 @@ def tissue(
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
     """
     images = channels(scan)
-    inside = None if mask is None else array_on(images[0].grid, mask, "mask") > 0
+    inside = None if mask is None else array_on(images[0].grid, prompt_mask(mask, images[0]), "mask") > 0
     return classify_scan(images, inside, int(in_range("classes", classes)), method, bias, progress or silent)
 
 

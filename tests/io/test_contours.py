@@ -142,7 +142,7 @@ def test_a_mask_of_a_zipped_series_is_written_without_a_warning(tmp_path, kind, 
 
 
 def test_dicom_output_needs_a_dicom_scan(tmp_path):
-    with pytest.raises(ps.InputError, match="--reference"):
+    with pytest.raises(ps.InputError, match="series as its reference"):
         ps.write(tmp_path / "mask.seg.dcm", letter_l())
 
 

@@ -149,7 +149,7 @@ def test_several_volumes_need_a_choice(tmp_path, ending):
         sitk.WriteImage(sitk.GetImageFromArray(np.moveaxis(volumes, 0, -1), isVector=True), path)
     else:
         sitk.WriteImage(sitk.GetImageFromArray(volumes, isVector=False), path)
-    with pytest.raises(ps.InputError, match=r"2 volumes.*--volume"):
+    with pytest.raises(ps.InputError, match=r"2 volumes\. Choose one"):
         ps.read(path)
     assert np.array_equal(ps.read(path, volume=1), VOLUME + 1)
 

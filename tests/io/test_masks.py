@@ -74,8 +74,8 @@ def test_markups_are_points_and_boxes(run, frame):
     for kind, fields in kinds.items():
         with open("a.mrk.json", "w") as file:  # noqa: PTH123
             json.dump({"markups": [{"type": kind, "coordinateSystem": frame} | fields]}, file)
-        assert run("segment", "scan.nrrd", "--markups", "a.mrk.json", "-o", "mask.mha").code == 0
-        assert ps.evaluate(ps.read("mask.mha"), truth)[1].dice > 0.95
+        assert run("segment", "scan.nrrd", "--markups", "a.mrk.json", "-o", f"{kind}.mha").code == 0
+        assert ps.evaluate(ps.read(f"{kind}.mha"), truth)[1].dice > 0.95
     assert ps.read_markups("a.mrk.json", scan).boxes == [((4, 10, 4), (33, 35, 15))]
 
 

@@ -65,7 +65,7 @@ def test_geometry(formats, name, how, shape, spacing):
         ("dicom_missing_slice", "Slices . and . are .* A file may be missing"),
         ("dicom_mixed_orientation", "2 series"),
         ("dicom_mr_series_hitachi", "2 series"),
-        ("dicom_several_series_dicomdir", "Choose with --series"),
+        ("dicom_several_series_dicomdir", "Choose one by its number"),
         ("nifti/functional.nii", "20 volumes"),
         ("nrrd_slicer_seg/SegmentationOverlapping.seg.nrrd", "overlap"),
         ("dicom_seg_dcmqi/partial_overlaps.dcm", "overlap"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ class Grid:
     ``calibrated`` is False where neither the file nor the caller gave a spacing: lengths are then in pixels.
     A bare array is calibrated, at 1 mm.
     ``header`` is how a file stated this geometry, kept so that a mask can state it in the same words.
+    ``itk_affine`` is where programs built on ITK put the voxels, if the file states that place as well.
     """
 
     shape: tuple[int, ...]
@@ -32,6 +33,7 @@ class Grid:
     placed: bool = True
     header: object = field(default=None, repr=False)
     calibrated: bool = field(default=True, kw_only=True)
+    itk_affine: np.ndarray | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.shape) not in (2, 3) or not all(self.shape):
@@ -80,7 +82,18 @@ class Grid:
 
     def derived(self, shape: tuple[int, ...], affine: np.ndarray) -> Grid:
         """Other voxels in the same space, as after turning or cropping."""
-        return Grid(shape, affine, self.placed, calibrated=self.calibrated)
+        other = None if self.itk_affine is None else self.itk_affine @ np.linalg.solve(self.affine, affine)
+        return Grid(shape, affine, self.placed, calibrated=self.calibrated, itk_affine=other)
+
+    @property
+    def in_itk(self) -> Grid:
+        """The grid as 3D Slicer and other programs built on ITK place it."""
+        return self if self.itk_affine is None else replace(self, affine=self.itk_affine, itk_affine=None)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether two dimensions say all of it: a slice in the plane z = 0, with no thickness of its own."""
+        return self.ndim == 2 and np.allclose(np.abs(self.affine[2]), (0, 0, 1, 0), atol=1e-9)
 
     @property
     def ndim(self) -> int:
@@ -145,6 +158,8 @@ class Grid:
         """Whether both grids put the same voxels in the same places."""
         if self.shape != other.shape:
             return False
+        if (self.itk_affine is None) != (other.itk_affine is None) and self.in_itk.coincides(other.in_itk):
+            return True
         corners = np.indices((2,) * self.ndim).reshape(self.ndim, -1).T * np.subtract(self.shape, 1)
         drift = self.to_index(other.to_world(corners))
         drift[:, : self.ndim] -= corners

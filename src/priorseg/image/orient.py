@@ -38,13 +38,13 @@ def array_on(grid: Grid, image: Image | ArrayLike, name: str) -> np.ndarray:
     """
     image = as_image(image)
     if image.grid.placed and grid.placed:
-        turned = turned_like(image, grid)
-        if turned.grid.coincides(Grid((*grid.shape, 1)[:3], grid.affine)):
-            return turned.array.reshape(grid.shape)
+        for model in grid, grid.in_itk:
+            turned = turned_like(image, model)
+            if turned.grid.coincides(grid.derived((*grid.shape, 1)[:3], grid.affine)):
+                return turned.array.reshape(grid.shape)
     elif (*image.grid.shape, 1)[:3] == (*grid.shape, 1)[:3]:
         return image.array.reshape(grid.shape)
     raise InputError(
         f"The {name} lies on another grid: expected {grid}, got {image.grid}. "
-        "Check that the two belong together, "
-        "or place a mask on a scan with: priorseg convert MASK OUT --reference SCAN"
+        "Check that the two belong together, or first convert the mask with the scan as its reference."
     )

@@ -25,6 +25,17 @@ class Patch(NamedTuple):
         return cls(box.shifted(low), values[box.slices])
 
 
+def is_clipped(patch: Patch, source: Grid, target: Grid) -> bool:
+    """Whether some of a patch of ``source`` lies beyond the edges of ``target``."""
+
+    def beyond(indices: np.ndarray) -> bool:
+        places = target.to_index(source.to_world(indices))
+        return bool(((places < -0.99) | (places > np.array((*target.shape, 1)[:3]) - 0.01)).any())
+
+    corners = np.array(list(product(*zip(patch.box.low, np.subtract(patch.box.high, 1), strict=True))))
+    return beyond(corners) and beyond(np.argwhere(patch.values) + patch.box.low)
+
+
 def placed(patch: Patch, source: Grid, target: Grid) -> Patch | None:
     """What ``target`` sees of a patch of ``source``: each voxel takes the value that lies at its centre."""
     low, shape = (*patch.box.low, 0)[:3], (*patch.box.shape, 1)[:3]

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 from priorseg.errors import InputError
 from priorseg.image.image import Image
 from priorseg.io.files import READERS, ending, files_of, load
+from priorseg.io.formats.voxels import partner
 from priorseg.io.options import Options
 from priorseg.io.segments import Segments
-from priorseg.io.walk import files_under
+from priorseg.io.walk import files_listed
 
 if TYPE_CHECKING:
     from priorseg.io.formats.dicom.stacks import Stack
@@ -43,7 +44,7 @@ class Entry:
             path.relative_to(folder).as_posix()
             if folder
             else path.resolve().name
-            if path.is_dir()
+            if os.path.isdir(path)  # noqa: PTH112 (it never raises)
             else path.name
         )
         return cls(name[: len(name) - len(ending(path))], path)
@@ -61,16 +62,11 @@ def catalogue(folder: Path, without: Iterable[Path] = ()) -> list[Entry]:
     """What lies under ``folder``, by name. BIDS derivatives and the folders ``without`` are left out."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Check the path.")
-    root = folder.resolve()
-    inner = [other.resolve().relative_to(root) for other in without if root in other.resolve().parents]
     entries, unknown = [], []
-    for path in files_under(folder):
-        within = path.relative_to(folder)
-        if "derivatives" in within.parts or any(map(within.is_relative_to, inner)):
-            continue
+    for path in files_listed(folder, without):
         if ending(path) in READERS and not ending(path).endswith(".dcm"):
             entries.append(Entry.of(path, folder))
-        elif path.suffix.lower() not in _NEVER_DICOM:
+        elif path.suffix.lower() not in _NEVER_DICOM and not partner(path, ".hdr"):
             unknown.append(path)
     return sorted(
         [*entries, *(_dicom_entries(unknown, folder) if unknown else ())], key=lambda entry: entry.name
@@ -110,29 +106,21 @@ def _sorted_out(
     paths: Iterable[Path], folder: Path
 ) -> tuple[list[Entry], list[tuple[Stack, set[int], list[Path]]]]:
     """One folder's label files, and its stacks with the hashed places and the paths of their images."""
-    from priorseg.io.formats.dicom.frames import lenient
-    from priorseg.io.formats.dicom.scan import checked_header
+    from priorseg.io.formats.dicom.folder import survey
     from priorseg.io.formats.dicom.stacks import stacks_of
 
-    others, scans, damaged = [], {}, []
-    with lenient():
-        for path in paths:
-            try:
-                header = checked_header(path)
-                if header and header.is_scan:
-                    scans[path] = header
-                elif header:
-                    others.append(replace(Entry.of(path, folder), outlines=tuple(header.referenced_series)))
-            except (ValueError, InputError, OSError):
-                damaged.append(path)
-        stacks = []
-        for stack in stacks_of(scans.values()):
-            files = list(dict.fromkeys(frame.path for frame in stack.frames))
-            places = {hash(frame.position) for frame in stack.frames}
-            # A damaged file may belong to any series beside it, and makes each fail when it is read.
-            stacks.append(
-                (replace(stack, frames=stack.frames[:1]), places, files + damaged * (len(files) > 1))
-            )
+    headers, faults = survey(paths)
+    damaged, stacks = list(faults), []
+    others = [
+        replace(Entry.of(header.path, folder), outlines=tuple(header.referenced_series))
+        for header in headers
+        if not header.is_scan
+    ]
+    for stack in stacks_of(header for header in headers if header.is_scan):
+        files = list(dict.fromkeys(frame.path for frame in stack.frames))
+        places = {hash(frame.position) for frame in stack.frames}
+        # A damaged file may belong to any series beside it, and makes each fail when it is read.
+        stacks.append((replace(stack, frames=stack.frames[:1]), places, files + damaged * (len(files) > 1)))
     if all(len(files) == 1 for _, _, files in stacks):
         others += [Entry.of(path, folder) for path in damaged]
     return others, stacks

@@ -1,5 +1,6 @@
 """``read`` and ``write``, which choose a format by the file's name."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -7,18 +8,21 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
+from priorseg.image.foreign import storable
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
 from priorseg.io.choices import Wanted, check_found, chosen, parse_choices
+from priorseg.io.formats.voxels import partner
 from priorseg.io.options import Options
 from priorseg.io.segments import Segments
-from priorseg.io.walk import files_under
+from priorseg.io.walk import files_under, is_special
 
 # A format's module is imported on use: its library takes longer to load than a slice takes to segment.
 _BOTH_WAYS = {
@@ -28,8 +32,13 @@ _BOTH_WAYS = {
     ".png": "picture",
     **dict.fromkeys((".tif", ".tiff"), "tiff"),
 }
-WRITERS = _BOTH_WAYS | {".seg.dcm": "dicom.seg", ".rtstruct.dcm": "dicom.rtstruct", ".stl": "stl"}
+WRITERS = _BOTH_WAYS | {
+    ".seg.dcm": "dicom.seg_writer",
+    ".rtstruct.dcm": "dicom.rtstruct_writer",
+    ".stl": "stl",
+}
 READERS = _BOTH_WAYS | {
+    **dict.fromkeys((".hdr", ".hdr.gz"), "nifti"),
     ".nhdr": "nrrd",
     ".mhd": "metaimage",
     **dict.fromkeys((".jpg", ".jpeg"), "picture"),
@@ -44,7 +53,7 @@ def read(
     series: str | int | None = None,
     volume: int | None = None,
     resample: bool = False,
-    reference: Image | None = None,
+    reference: Image | ArrayLike | PathLike[str] | None = None,
     labels: Wanted | None = None,
     allow_overlap: bool = False,
 ) -> Image:
@@ -64,13 +73,19 @@ def read(
     found = load(Path(path), Options(spacing, series, volume, resample, is_mask))
     if isinstance(found, Image) and not is_mask:
         return found
+    grid = None if reference is None else image_of(reference).grid
     with explained(Path(path)):
         segments = Segments.of(found, exact=False) if isinstance(found, Image) else found
         if labels is not None:
             choices = parse_choices(labels)
             check_found(choices, [segments.items], "It holds no")
             segments = chosen(segments, choices)
-        return segments.flattened(None if reference is None else as_image(reference).grid, allow_overlap)
+        return segments.flattened(grid, allow_overlap, each_one=labels is not None)
+
+
+def image_of(source: Any) -> Image:
+    """An image of any library, a bare array, or the file at a path."""
+    return read(source) if isinstance(source, str | PathLike) else as_image(source)
 
 
 def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Segments:
@@ -78,6 +93,8 @@ def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Se
     with explained(path):
         if not path.exists():
             raise InputError("There is no such file. Check the path.")
+        if is_special(path):
+            raise InputError("It is a pipe or a device. Save the image as a file.")
         module = _reader(path)
         found: Image | Segments = module.read_files(files, options) if files else module.read(path, options)
     return (
@@ -89,11 +106,11 @@ def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Se
 
 def files_of(path: Path) -> list[Path]:
     """Every file whose bytes a read of ``path`` uses. Of a file that cannot be read, that is only itself."""
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (it never raises)
         return files_under(path)
     others = []
-    if data_files := getattr(_reader(path), "data_files", None):
-        with suppress(InputError), explained(path):
+    with suppress(InputError), explained(path):
+        if path.is_file() and (data_files := getattr(_reader(path), "data_files", None)):
             others = data_files(path)
     return list(dict.fromkeys([path, *others]))
 
@@ -101,7 +118,7 @@ def files_of(path: Path) -> list[Path]:
 def _reader(path: Path) -> ModuleType:
     # DICOM files go by any name.
     name = "dicom.scan" if path.is_dir() else READERS.get(ending(path), "dicom.scan")
-    return import_module(f"priorseg.io.formats.{name}")
+    return import_module(f"priorseg.io.formats.{'nifti' if partner(path, '.hdr') else name}")
 
 
 @contextmanager
@@ -125,17 +142,15 @@ def explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def write(path: str | PathLike[str], image: Image | ArrayLike) -> None:
+def write(path: str | PathLike[str], image: Image | ArrayLike | PathLike[str]) -> None:
     """Write ``image`` in the format that the name ends with. The file appears whole or not at all.
 
     No file but ``path`` is made. The endings are .nii, .nii.gz, .nrrd, .mha, .png and .tif, and for masks
     also .seg.nrrd, .stl, .seg.dcm and .rtstruct.dcm. The last two need a mask on the grid of a DICOM scan.
     """
-    path, image = Path(path), as_image(image)
+    path, image = Path(path), image_of(image)
     check_ending(path)
-    if image.array.dtype in (bool, np.float16):
-        plain = np.uint8 if image.array.dtype == bool else np.float32
-        image = image.with_array(image.array.astype(plain), image.names)
+    image = Image(storable(image.array), grid=image.grid, names=image.names, codings=image.codings)
     with replacing(path) as file:
         import_module(f"priorseg.io.formats.{WRITERS[ending(path)]}").write(file, image, path.name)
 
@@ -157,5 +172,5 @@ def _respaced(image: Image, spacing: ArrayLike) -> Image:
     grid = image.grid
     affine = grid.affine.copy()
     affine[:3, : grid.ndim] *= np.divide(Grid.from_spacing(grid.shape, spacing).spacing, grid.spacing)
-    grid = replace(grid, affine=affine, header=None, calibrated=True)
+    grid = replace(grid, affine=affine, header=None, calibrated=True, itk_affine=None)
     return Image(image.array, grid=grid, modality=image.modality, names=image.names)

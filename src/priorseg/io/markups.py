@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.files import explained
+from priorseg.image.units import mm_per
+from priorseg.io.files import explained, image_of
 
 
 class Markups(NamedTuple):
@@ -22,29 +24,35 @@ class Markups(NamedTuple):
     boxes: list[Box]
 
 
-def read_markups(path: str | PathLike[str], scan: Image) -> Markups:
+def read_markups(path: str | PathLike[str], scan: Image | ArrayLike | PathLike[str]) -> Markups:
     """Read a .mrk.json file: each region of interest is a box, and every other control point a click."""
-    found = Markups([], [])
+    found, grid = Markups([], []), image_of(scan).grid.in_itk
     with explained(Path(path)):
         for markup in json.loads(Path(path).read_bytes())["markups"]:
             frame: Any = markup.get("coordinateSystem", "LPS").lower()
-            if frame not in ("lps", "ras") or markup.get("coordinateUnits", "mm") != "mm":
-                raise InputError("Its coordinates are not LPS or RAS millimetres. Save it again from Slicer.")
+            unit = markup.get("coordinateUnits", "mm")
+            mm = mm_per(
+                unit if isinstance(unit, str) else unit[0]
+            )  # a word, or a code's value, scheme and meaning
+            if frame not in ("lps", "ras") or np.isnan(mm):
+                raise InputError("Its coordinates are not lengths in LPS or RAS. Save it again from Slicer.")
             if markup["type"] == "ROI":
-                found.boxes.append(_box(markup, scan.grid, frame))
+                found.boxes.append(_box(markup, grid, frame, mm))
                 continue
             for point in markup.get("controlPoints", []):
                 if point.get("positionStatus", "defined") == "defined":
-                    found.points.append(scan.grid.nearest_voxel(point["position"], frame).tolist())
+                    found.points.append(
+                        grid.nearest_voxel(np.multiply(point["position"], mm), frame).tolist()
+                    )
         if not (found.points or found.boxes):
             raise InputError("It holds no point and no region of interest. Place one, and save it again.")
     return found
 
 
-def _box(markup: dict[str, Any], grid: Grid, frame: Any) -> Box:
+def _box(markup: dict[str, Any], grid: Grid, frame: Any, mm: float) -> Box:
     """The voxels whose centres lie in the region, or in the box around it if it is oblique."""
     axes = np.reshape(markup.get("orientation", np.eye(3)), (3, 3))
     corners = np.array(list(product((-0.5, 0.5), repeat=3))) * markup["size"] @ axes.T + markup["center"]
-    indices = grid.to_index(corners, frame)[:, : grid.ndim]
+    indices = grid.to_index(corners * mm, frame)[:, : grid.ndim]
     low = np.ceil(indices.min(axis=0) - 1e-3)
     return Box.between(low, np.maximum(np.floor(indices.max(axis=0) + 1e-3), low) + 1)

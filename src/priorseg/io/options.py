@@ -23,7 +23,7 @@ class Options:
         if count == 1:
             return 0
         if self.volume not in range(count):
-            message = f"It holds {count} volumes. Choose one with --volume N, from 0 to {count - 1}."
+            message = f"It holds {count} volumes. Choose one, from 0 to {count - 1}."
             raise NeedsChoice(message, "Which volume?", "volume", {str(n): n for n in range(count)})
         return int(self.volume or 0)
 

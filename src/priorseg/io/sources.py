@@ -33,9 +33,9 @@ def segments_of(mask: Source, options: Options) -> Segments:
     return Segments.of(found) if isinstance(found, Image) else found
 
 
-def prompt_mask(path: Path, scan: Image) -> Image:
+def prompt_mask(mask: Source, scan: Image) -> Image:
     """A mask that guides the work on ``scan``. Any value above 0 counts, so it need not be a label map."""
-    found = _opened(path, Options(as_labels=True))
+    found = _opened(mask, Options(as_labels=True))
     return found if isinstance(found, Image) else found.flattened(scan.grid, allow_overlap=True)
 
 

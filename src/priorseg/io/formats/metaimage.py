@@ -1,6 +1,8 @@
 """MetaImage: .mha, or .mhd with its .raw."""
 
 import io
+import math
+import re
 import zlib
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,21 +16,23 @@ from isal import isal_zlib
 from priorseg.errors import InputError
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
-from priorseg.io.formats.colour import grey
-from priorseg.io.formats.voxels import data_file, read_voxels, write_voxels
+from priorseg.image.units import PIXEL, UNIT_KEY, in_mm
+from priorseg.io.formats.colour import from_colours
+from priorseg.io.formats.voxels import data_file, read_text_voxels, read_voxels, seek_last, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
-from priorseg.io.units import PIXEL, UNIT_KEY
 
 _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},
     **{"LONG_LONG": "i8", "ULONG_LONG": "u8", "FLOAT": "f4", "DOUBLE": "f8", "LONG": "i4", "ULONG": "u4"},
 }
+# Each field's other names. Where a header has several, ITK takes the first of these.
 _SYNONYMS = {
-    **dict.fromkeys(("Origin", "Position"), "Offset"),
-    **dict.fromkeys(("Rotation", "Orientation"), "TransformMatrix"),
-    "ElementByteOrderMSB": "BinaryDataByteOrderMSB",
+    "Offset": ("Origin", "Offset", "Position", "ImagePosition"),
+    "TransformMatrix": ("TransformMatrix", "Rotation", "Orientation"),
+    "BinaryDataByteOrderMSB": ("BinaryDataByteOrderMSB", "ElementByteOrderMSB"),
+    "ElementSpacing": ("ElementSpacing", "ElementSize"),
 }
 _MOST_LINES = 10_000
 
@@ -37,31 +41,22 @@ def read(path: Path, options: Options) -> Image:
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         header = _read_header(file)
-        shape = tuple(map(int, header["DimSize"].split()))
+        shape = tuple(map(int, header["DimSize"].split()))[: int(header.get("NDims", 0)) or None]
         channels = int(header.get("ElementNumberOfChannels", 1))
         check_size((channels, *shape) if channels > 1 else shape)
         if header["ElementDataFile"].upper() != "LOCAL":
             file = stack.enter_context(data_file(path, header["ElementDataFile"]).open("rb"))
         array = _voxels(file, header, (channels, *shape))
-    if channels == 3 and array.dtype == np.uint8:
-        array = grey(np.moveaxis(array, 0, -1))[None]
+    names = decode_names(header.get(NAMES_KEY))
+    if channels in (3, 4) and array.dtype == np.uint8:
+        array, names = from_colours(np.moveaxis(array, 0, -1), options.as_labels)
+        array = array[None]
     array = (
         options.volume_of(array, [0, *range(4, array.ndim)])
         if array[0].ndim > 3 or len(array) > 1
         else array[0]
     )
-
-    def numbers(key: str, default: np.ndarray) -> np.ndarray:
-        return np.array(header[key].split(), float).reshape(default.shape) if key in header else default
-
-    ndim, stored = array.ndim, len(shape)
-    spacing = numbers("ElementSpacing", numbers("ElementSize", np.ones(stored)))[:ndim]
-    grid = Grid.from_spacing(array.shape, spacing, "lps")
-    if header.keys() & {"Offset", "TransformMatrix"}:
-        steps = numbers("TransformMatrix", np.eye(stored))[:ndim, :ndim] * spacing[:, None]
-        grid = Grid.from_steps(array.shape, steps, numbers("Offset", np.zeros(stored))[:ndim], LPS_TO_RAS)
-    stated = bool(header.keys() & {"ElementSpacing", "ElementSize"}) and header.get(UNIT_KEY) != PIXEL
-    return Image(array, grid=replace(grid, calibrated=stated), names=decode_names(header.get(NAMES_KEY)))
+    return Image(array, grid=_grid(header, array.shape, len(shape)), names=names)
 
 
 def data_files(path: Path) -> list[Path]:
@@ -71,9 +66,8 @@ def data_files(path: Path) -> list[Path]:
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
-    affine = LPS_TO_RAS @ image.grid.affine
-    # Two dimensions cannot say where in the patient a slice lies.
-    array = np.atleast_3d(image.array) if affine[2, [0, 1, 3]].any() else image.array
+    affine = LPS_TO_RAS @ image.grid.in_itk.affine
+    array = image.array if image.grid.in_itk.is_flat else np.atleast_3d(image.array)
     steps = affine[: array.ndim, : array.ndim].T
     spacing, plain = np.linalg.norm(steps, axis=1), io.BytesIO()
     write_voxels(plain, array)
@@ -102,24 +96,52 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
 def _read_header(file: BinaryIO) -> dict[str, str]:
     header = {}
     for line in islice(iter(lambda: file.readline(1 << 16), b""), _MOST_LINES):
-        key, _, value = (part.strip() for part in line.decode(errors="replace").partition("="))
-        header[_SYNONYMS.get(key, key)] = value
+        key, value = (
+            part.strip()
+            for part in [*re.split("[=:]", line.decode("utf-8-sig", "replace"), maxsplit=1), ""][:2]
+        )
+        header[key] = value
         if key == "ElementDataFile":
-            return header
+            return header | {
+                field: header[name]
+                for field, names in _SYNONYMS.items()
+                for name in names[::-1]
+                if name in header
+            }
     raise InputError("It has no whole MetaImage header. Check that the name's ending matches its format.")
+
+
+def _grid(header: dict[str, str], shape: tuple[int, ...], stored_ndim: int) -> Grid:
+    def numbers(key: str, default: np.ndarray) -> np.ndarray:
+        stated = header[key].split()[: default.size] if key in header else default
+        return np.array(stated, float).reshape(default.shape)[(slice(len(shape)),) * default.ndim]
+
+    steps = (
+        numbers("TransformMatrix", np.eye(stored_ndim))
+        * numbers("ElementSpacing", np.ones(stored_ndim))[:, None]
+    )
+    grid = replace(
+        Grid.from_steps(shape, steps, numbers("Offset", np.zeros(stored_ndim)), LPS_TO_RAS),
+        placed=bool(header.keys() & {"Offset", "TransformMatrix"}),
+        calibrated="ElementSpacing" in header and header.get(UNIT_KEY) != PIXEL,
+    )
+    unit = header.get("DistanceUnits", "?")
+    return in_mm(grid, [unit]) if grid.calibrated and unit != "?" else grid
 
 
 def _voxels(file: BinaryIO, header: dict[str, str], shape: tuple[int, ...]) -> np.ndarray:
     def says(key: str, default: str = "false") -> bool:
-        return header.get(key, default).lower() == "true"
+        return header.get(key, default).startswith(("T", "t", "1"))
 
     order = ">" if says("BinaryDataByteOrderMSB") else "<"
     dtype = np.dtype(order + _TYPES[header["ElementType"].removeprefix("MET_")])
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     if not says("BinaryData", "true"):
-        return np.fromfile(file, dtype.newbyteorder("="), sep=" ").reshape(shape, order="F")
-    if skip := int(header.get("HeaderSize", 0)):
-        file.seek(*((skip, 0) if skip > 0 else (-size, 2)))
+        return read_text_voxels(file, shape, dtype)
+    if (skip := int(header.get("HeaderSize", 0))) > 0:
+        file.seek(skip)
+    elif skip and not says("CompressedData"):
+        seek_last(file, size)
     if says("CompressedData"):
         unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # zlib or gzip
         file = io.BytesIO(unpacker.decompress(file.read(), size + 1))

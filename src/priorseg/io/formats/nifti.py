@@ -1,8 +1,9 @@
-"""NIfTI-1 and NIfTI-2, plain or gzipped."""
+"""NIfTI-1 and NIfTI-2, plain or gzipped, in one file or a pair of .hdr and .img; and Analyze 7.5."""
 
 import math
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,96 +12,99 @@ import numpy as np
 from isal import igzip
 
 from priorseg.errors import InputError
-from priorseg.image.grid import Grid
 from priorseg.image.image import Image
-from priorseg.io.formats.colour import grey
-from priorseg.io.formats.voxels import read_voxels, write_voxels
+from priorseg.image.nifti_header import grid_of, header_of
+from priorseg.io.formats.colour import from_colours
+from priorseg.io.formats.voxels import check_end, partner, read_voxels, write_voxels
 from priorseg.io.limits import check_size
 from priorseg.io.names import NAMES_KEY, decode_names, encode_names
 from priorseg.io.options import Options
-from priorseg.io.units import PIXEL, UNIT_KEY
 
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
-# Only these fields pass from a scan to its mask. The others may hold text about the patient.
-_GEOMETRY = (
-    *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
-    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
-)
 _NAMES = re.compile(NAMES_KEY.encode() + rb"=(.*)\n")
-_IN_PIXELS = f"{UNIT_KEY}={PIXEL}\n".encode()
 _MOST_HEADER_BYTES = 1 << 26
 
 
-class Forms(dict[str, Any]):
-    """A header's qform and sform. Viewers differ on which to believe, so a mask repeats both."""
-
-
 def read(path: Path, options: Options) -> Image:
-    with igzip.open(path) if _is_gzipped(path.name) else path.open("rb") as file:
-        header = _read_header(file)
-        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    pair = data_files(path)
+    with ExitStack() as stack:
+        file = stack.enter_context(_opened(pair[0] if pair else path))
+        header = _read_header(file, bool(pair))
+        # Some writers leave 0 for the length of an axis that they do not use.
+        shape = tuple(length or int(axis > 1) for axis, length in enumerate(header.get_data_shape()))
         check_size(shape)
-        start, volumes = max(header.get_data_offset(), header.single_vox_offset), math.prod(shape[3:])
+        start = max(header.get_data_offset(), 0 if pair else header.single_vox_offset)
         if start > _MOST_HEADER_BYTES:
             raise ValueError("the header claims to be longer than any real one")
-        file.seek(header.single_vox_offset)
-        extensions = file.read(start - header.single_vox_offset)
-        size = math.prod(shape[:3]) * dtype.itemsize
-        file.seek(start + options.volume_among(volumes) * size)
-        array = read_voxels(file, shape[:3], dtype)
-        if volumes > 1:
-            file.seek(start + volumes * size - dtype.itemsize)
-            read_voxels(file, (1,), dtype)
+        file.seek(header.sizeof_hdr)
+        extensions = file.read(_MOST_HEADER_BYTES if pair else start - header.sizeof_hdr)
+        if pair:
+            file = stack.enter_context(_opened(pair[1]))
+        array = _volume(file, start, shape, header.get_data_dtype(), options)
+    found = _NAMES.search(extensions)
+    names = decode_names(found[1].decode() if found else None)
+    slope, intercept = (np.nan_to_num(header[key], posinf=0, neginf=0) for key in ("scl_slope", "scl_inter"))
     if array.dtype.names:
-        array = grey(np.stack([array[band] for band in "RGB"], axis=-1))
-    slope, intercept = header.get_slope_inter()
-    if slope is not None and (slope, intercept) != (1, 0):
+        array, names = from_colours(np.stack([array[band] for band in "RGB"], axis=-1), options.as_labels)
+    elif slope and (slope, intercept) != (1, 0):
         array = array * np.float32(slope) + np.float32(intercept)
-    affine = header.get_best_affine()
-    affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    if array.ndim == 2 and not affine[:3, 2].any():
-        normal = np.cross(affine[:3, 0], affine[:3, 1])
-        affine[:3, 2] = normal / np.linalg.norm(normal)
-    forms = Forms({name: header[name].copy() for name in _GEOMETRY})
-    placed, names = bool(forms["qform_code"] or forms["sform_code"]), _NAMES.search(extensions)
-    stated = placed or bool(forms["xyzt_units"] % 8 or (forms["pixdim"][1 : array.ndim + 1] != 1).any())
-    grid = Grid(array.shape, affine, placed, forms, calibrated=stated and _IN_PIXELS not in extensions)
-    return Image(array, grid=grid, names=decode_names(names[1].decode() if names else None))
+        # Labels that a writer scaled to fill its integers are each within half a step of a whole number.
+        if options.as_labels and np.abs(array - np.rint(array)).max() <= 0.51 * abs(slope) < 0.25:
+            array = np.rint(array)
+    return Image(array, grid=grid_of(header, array.shape, extensions), names=names)
+
+
+def data_files(path: Path) -> list[Path]:
+    """The header and the voxels of a pair, given either. A .nii file has neither."""
+    if path.name.lower().endswith((".nii", ".nii.gz")):
+        return []
+    header, voxels = partner(path, ".hdr"), partner(path, ".img")
+    if not (header and voxels):
+        raise InputError("Its voxels should be in an .img file of the same name. Put that file beside it.")
+    return [header, voxels]
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
-    grid, header = image.grid, nib.Nifti1Header(endianness="<")
-    header.set_data_shape(grid.shape)
-    header.set_data_dtype(image.array.dtype)
+    header = header_of(image.grid, image.array.dtype)
     if image.names:
         text = f"{NAMES_KEY}={encode_names(image.names)}\n"
         header.extensions.append(nib.nifti1.Nifti1Extension("comment", text.encode()))
-    if not grid.calibrated:
-        header.extensions.append(nib.nifti1.Nifti1Extension("comment", _IN_PIXELS))
-    if isinstance(grid.header, Forms):
-        for field, value in grid.header.items():
-            header[field] = value
-    else:
-        header.set_xyzt_units("mm" if grid.calibrated else "unknown")
-        header.set_qform(grid.affine, "scanner")
-        header.set_sform(grid.affine, "scanner")
-        if not np.allclose(header.get_qform(), grid.affine, atol=1e-3):  # a qform cannot hold shear
-            header["qform_code"] = 0
     stream: AbstractContextManager[Any] = nullcontext(file)
-    if _is_gzipped(name):
+    if name.lower().endswith(".gz"):
         stream = igzip.IGzipFile("", "wb", 1, file, mtime=0)
     with stream as target:
         header.write_to(target)
         write_voxels(target, image.array)
 
 
-def _is_gzipped(name: str) -> bool:
-    return name.lower().endswith(".gz")
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """Browsers and archives pack and unpack files without renaming them, so the content decides."""
+    with path.open("rb") as file:
+        is_packed = file.peek().startswith(b"\x1f\x8b\x08")
+        with igzip.open(file) if is_packed else nullcontext(file) as stream:
+            yield stream
 
 
-def _read_header(file: BinaryIO) -> Any:
+def _read_header(file: BinaryIO, is_pair: bool) -> Any:
     start = file.read(nib.Nifti2Header.sizeof_hdr)
     for kind in nib.Nifti1Header, nib.Nifti2Header:
         if kind.may_contain_header(start):
-            return kind(start[: kind.sizeof_hdr])
+            return kind(start[: kind.sizeof_hdr], check=False)
+    if is_pair and nib.AnalyzeHeader.may_contain_header(start):
+        header = nib.Nifti1Header(start[: nib.Nifti1Header.sizeof_hdr], check=False)
+        # Analyze has other fields in these places, and its programs never agreed on left and right.
+        header["qform_code"] = header["sform_code"] = header["xyzt_units"] = 0
+        return header
     raise InputError("It has no NIfTI header. Check that the name's ending matches the file's format.")
+
+
+def _volume(file: Any, start: int, shape: tuple[int, ...], dtype: np.dtype, options: Options) -> np.ndarray:
+    size, volumes = math.prod(shape[:3]) * dtype.itemsize, math.prod(shape[3:])
+    chosen = options.volume_among(volumes)
+    file.seek(start + chosen * size)
+    array = read_voxels(file, shape[:3], dtype)
+    if chosen < volumes - 1:
+        file.seek(start + volumes * size - dtype.itemsize)
+        read_voxels(file, (1,), dtype)
+    check_end(file)
+    return array

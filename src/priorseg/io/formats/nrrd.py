@@ -1,10 +1,11 @@
 """NRRD, attached or detached, and 3D Slicer's .seg.nrrd."""
 
 import bz2
+import io
+import math
 import re
 from collections import deque
 from contextlib import ExitStack, nullcontext
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,75 +14,80 @@ from typing import Any, BinaryIO
 import nrrd
 import numpy as np
 from isal import igzip
-from nrrd.reader import _determine_datatype
 
-from priorseg.errors import InputError
 from priorseg.image.colours import rgb
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
 from priorseg.image.place import Patch
-from priorseg.io.formats.colour import grey
-from priorseg.io.formats.voxels import data_file, read_voxels, write_voxels
+from priorseg.image.units import PIXEL
+from priorseg.io.formats.colour import from_colours
+from priorseg.io.formats.nrrd_header import TEXT_ENCODINGS, dtype_of, grid_of, other_axes, read_header
+from priorseg.io.formats.voxels import (
+    check_end,
+    data_file,
+    read_text_voxels,
+    read_voxels,
+    seek_last,
+    write_voxels,
+)
 from priorseg.io.limits import check_size
-from priorseg.io.names import NAMES_KEY, decode_names, encode_names, given, on_one_line
+from priorseg.io.names import NAMES_KEY, decode_names, encode_names, given, on_one_line, shown
 from priorseg.io.options import Options
 from priorseg.io.segments import Segment, Segments, moved, structures_of
-from priorseg.io.units import PIXEL
 
 _UNPACKERS: dict[str, Any] = {
     "raw": nullcontext,
+    "hex": lambda file: io.BytesIO(bytes.fromhex(file.read().decode())),
     **dict.fromkeys(("gz", "gzip"), igzip.open),
     **dict.fromkeys(("bz2", "bzip2"), bz2.open),
 }
-_SIGNS_TO_RAS = {
-    **dict.fromkeys(("ras", "right-anterior-superior"), (1, 1, 1, 1)),
-    **dict.fromkeys(("las", "left-anterior-superior"), (-1, 1, 1, 1)),
-}
-_SPACE_KINDS = ("domain", "space", "???", "none")
+# ITK reads a slice that has a place in the patient only as a volume. This marks one that was 2-D.
+_SLICE_KEY = "priorseg_slice"
 
 
 def read(path: Path, options: Options) -> Image | Segments:
     with path.open("rb") as file:
-        header = _read_header(file)
-        check_size(tuple(header["sizes"]))
-        array = _voxels(file, header, path)
-    directions = header.get("space directions")
-    if directions is None:
-        kinds = header.get("kinds", ["domain"] * 3 + ["list"] * array.ndim)[: array.ndim]
-        others = [axis for axis, kind in enumerate(kinds) if kind not in _SPACE_KINDS]
-    else:
-        others = [axis for axis, row in enumerate(directions) if row is None or np.isnan(row).any()]
-    grid = _grid(header, [axis for axis in range(array.ndim) if axis not in others])
-    if "Segment0_ID" in header or "Segment0_Name" in header:
-        return _segments(header, np.moveaxis(array, others[0], 0) if others else array[None], grid)
-    if others and header.get("kinds", [""] * array.ndim)[others[0]] in ("RGB-color", "RGBA-color"):
-        array, others = grey(np.moveaxis(array, others[0], -1)), []
-    return Image(options.volume_of(array, others), grid=grid, names=decode_names(header.get(NAMES_KEY)))
+        fields, pairs = read_header(file)
+        check_size(tuple(fields["sizes"]))
+        array = _voxels(file, fields, path)
+    others = other_axes(fields)
+    grid = grid_of(fields, [axis for axis in range(array.ndim) if axis not in others])
+    if "Segment0_ID" in pairs or "Segment0_Name" in pairs:
+        return _segments(pairs, np.moveaxis(array, others[0], 0) if others else array[None], grid)
+    names = decode_names(pairs.get(NAMES_KEY))
+    if others and fields.get("kinds", [""] * array.ndim)[others[0]] in ("rgb-color", "rgba-color"):
+        array, names = from_colours(np.moveaxis(array, others[0], -1), options.as_labels)
+        others = [axis - 1 for axis in others[1:]]
+    array = options.volume_of(array, others)
+    if _SLICE_KEY in pairs and array.shape[2:] == (1,):
+        array, grid = array[..., 0], grid.derived(array.shape[:2], grid.affine)
+    return Image(array, grid=grid, names=names)
 
 
 def data_files(path: Path) -> list[Path]:
     with path.open("rb") as file:
-        header = _read_header(file)
-    return [data_file(path, header[key]) for key in ("data file", "datafile") if key in header]
+        fields, _ = read_header(file)
+    return [data_file(path, fields["data file"])] if "data file" in fields else []
 
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
-    for_slicer = name.lower().endswith(".seg.nrrd")
-    array = np.atleast_3d(image.array) if for_slicer else image.array
-    affine = LPS_TO_RAS @ image.grid.affine
+    for_slicer, grid = name.lower().endswith(".seg.nrrd"), image.grid.in_itk
+    array = image.array if grid.is_flat and not for_slicer else np.atleast_3d(image.array)
+    affine, ndim = LPS_TO_RAS @ grid.affine, array.ndim
     kind = {"float32": "float", "float64": "double"}.get(array.dtype.name, array.dtype.name)
     lines = [
         "NRRD0004",
         f"type: {kind}",
-        f"dimension: {array.ndim}",
-        "space: left-posterior-superior",
+        f"dimension: {ndim}",
+        "space: left-posterior-superior" if ndim == 3 else "space dimension: 2",
         f"sizes: {nrrd.format_number_list(array.shape)}",
-        f"space directions: {nrrd.format_matrix(affine[:3, : array.ndim].T)}",
-        f"kinds: {' '.join(['domain'] * array.ndim)}",
+        f"space directions: {nrrd.format_matrix(affine[:ndim, :ndim].T)}",
+        f"kinds: {' '.join(['domain'] * ndim)}",
         "endian: little",
         "encoding: gzip",
-        f"space origin: {nrrd.format_vector(affine[:3, 3])}",
-        *([] if image.grid.calibrated else ["space units:" + f' "{PIXEL}"' * 3]),
+        f"space origin: {nrrd.format_vector(affine[:ndim, 3])}",
+        *([] if grid.calibrated else ["space units:" + f' "{PIXEL}"' * ndim]),
+        *([f"{_SLICE_KEY}:=true"] if ndim > grid.ndim else []),
         *([f"{NAMES_KEY}:={encode_names(image.names)}"] if image.names else []),
         *(_slicer_fields(image) if for_slicer else []),
     ]
@@ -90,44 +96,28 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         write_voxels(stream, array)
 
 
-def _read_header(file: BinaryIO) -> dict[str, Any]:
-    # pynrrd would drop every letter beyond ASCII from bytes.
-    return nrrd.read_header(line.decode(errors="replace") for line in iter(file.readline, b""))
-
-
-def _voxels(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarray:
-    fields = {key.replace(" ", ""): value for key, value in header.items()}
-    shape, dtype = tuple(header["sizes"].tolist()), _determine_datatype(header)
+def _voxels(file: BinaryIO, fields: dict[str, Any], path: Path) -> np.ndarray:
+    shape, dtype = tuple(fields["sizes"].tolist()), dtype_of(fields)
     with ExitStack() as stack:
-        if "datafile" in fields:
-            file = stack.enter_context(data_file(path, fields["datafile"]).open("rb"))
-        deque(islice(file, fields.get("lineskip", 0)), maxlen=0)
-        if header["encoding"].lower() in ("ascii", "text", "txt"):
-            return np.fromfile(file, dtype, sep=" ").reshape(shape, order="F")
-        stream = stack.enter_context(_UNPACKERS[header["encoding"]](file))
-        if (skip := fields.get("byteskip", 0)) < 0:
-            stream.seek(-int(np.prod(shape)) * dtype.itemsize, 2)
+        if "data file" in fields:
+            file = stack.enter_context(data_file(path, fields["data file"]).open("rb"))
+        deque(islice(file, fields.get("line skip", 0)), maxlen=0)
+        if fields["encoding"] in TEXT_ENCODINGS:
+            return read_text_voxels(file, shape, dtype)
+        stream = stack.enter_context(_UNPACKERS[fields["encoding"]](file))
+        if (skip := fields.get("byte skip", 0)) < 0:
+            seek_last(stream, math.prod(shape) * dtype.itemsize)
         else:
-            stream.seek(skip, 1)
-        return read_voxels(stream, shape, dtype)
+            stream.seek(skip, io.SEEK_CUR)
+        array = read_voxels(stream, shape, dtype)
+        check_end(stream)
+        return array
 
 
-def _grid(header: dict[str, Any], axes: list[int]) -> Grid:
-    shape = tuple(header["sizes"][axes].tolist())
-    if "space directions" not in header:
-        spacings = np.abs(header["spacings"][axes]) if "spacings" in header else 1.0
-        return Grid.from_spacing(shape, np.nan_to_num(spacings, nan=1.0), "lps", "spacings" in header)
-    steps = np.array([header["space directions"][axis] for axis in axes])
-    if steps.shape[1] > 3:
-        raise InputError("Its space has four dimensions. Save one volume of it in three.")
-    signs = np.diag(_SIGNS_TO_RAS.get(header.get("space", "").lower(), LPS_TO_RAS.diagonal()))
-    grid = Grid.from_steps(shape, steps, header.get("space origin", ()), signs)
-    return replace(grid, calibrated=PIXEL not in header.get("space units", ()))
-
-
-def _segments(header: dict[str, Any], layers: np.ndarray, grid: Grid) -> Segments:
-    def draw(layer: int, value: int | None, target: Grid) -> Patch | None:
-        return moved(Patch.around(layers[layer] == value if value else layers[layer] > 0), grid, target)
+def _segments(header: dict[str, str], layers: np.ndarray, grid: Grid) -> Segments:
+    def draw(layer: int, value: int, name: str, target: Grid) -> Patch | None:
+        patch = Patch.around(layers[layer] == value if value else layers[layer] > 0)
+        return moved(patch, grid, target if grid.coincides(target) else target.in_itk, shown(value, name))
 
     items, exact = [], decode_names(header.get(NAMES_KEY))
     for number in sorted({int(found[1]) for key in header if (found := re.match(r"Segment(\d+)_", key))}):
@@ -138,7 +128,7 @@ def _segments(header: dict[str, Any], layers: np.ndarray, grid: Grid) -> Segment
         )
         name = exact[value] if on_one_line(exact.get(value, "?")) == name else name
         layer = int(header.get(f"Segment{number}_Layer", number if len(layers) > 1 else 0))
-        items.append(Segment(value, given(name), partial(draw, layer, value)))
+        items.append(Segment(value, given(name), partial(draw, layer, value, name)))
     return Segments.listed(items, grid)
 
 

@@ -15,7 +15,7 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "
 
 def write(file: BinaryIO, image: Image, name: str) -> None:
     """One closed surface a structure, through the middle of its voxels' outer faces."""
-    affine, surfaces = LPS_TO_RAS @ image.grid.affine, []
+    affine, surfaces = LPS_TO_RAS @ image.grid.in_itk.affine, []
     for _, _, patch in structures_of(image):
         if patch:
             padded = np.pad(np.atleast_3d(patch.values), 1)

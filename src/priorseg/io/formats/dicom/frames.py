@@ -1,36 +1,33 @@
-"""What the header of a DICOM file says about each of its frames."""
+"""Where each picture of a DICOM file lies, which each kind of image states in its own way."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, cached_property, lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-import pydicom
-from pydicom import Dataset, uid
-from pydicom.dataelem import RawDataElement, convert_raw_data_element
-from pydicom.multival import MultiValue
-from pydicom.tag import BaseTag, Tag
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from priorseg.io.limits import check_deflated, check_size
+import numpy as np
+from pydicom.datadict import tag_for_keyword
 
-LABEL_CLASSES = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7", uid.RTStructureSetStorage)
-# Where a multi-frame file keeps what a single frame has at its top level.
-_GROUPS = {
-    "ImagePositionPatient": "PlanePositionSequence",
-    "ImageOrientationPatient": "PlaneOrientationSequence",
-    **dict.fromkeys(("PixelSpacing", "SliceThickness", "SpacingBetweenSlices"), "PixelMeasuresSequence"),
-    **dict.fromkeys(("RescaleSlope", "RescaleIntercept"), "PixelValueTransformationSequence"),
-    "EffectiveEchoTime": "MREchoSequence",
-    "TemporalPositionIndex": "FrameContentSequence",
-    "ReferencedSegmentNumber": "SegmentIdentificationSequence",
-}
-_tag = cache(Tag)
+from priorseg.io.formats.dicom.attributes import items, number, numbers
+from priorseg.io.formats.dicom.siemens import mosaic_side, mosaic_slices, slice_normal
+from priorseg.io.limits import check_size
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from priorseg.io.formats.dicom.header import Header
+
+# A radiograph may have several. The first is the one that was corrected to the patient.
+_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "ImagePlanePixelSpacing", "NominalScannedPixelSpacing")
+_TISSUE_IN_CM = {"RegionSpatialFormat": 1, "PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3}
+_IN_TIME = {tag_for_keyword(keyword) for keyword in ("FrameTime", "FrameTimeVector")}
 
 
 class Frame(NamedTuple):
-    """One picture in a file. Lengths are LPS millimetres, and ``spacing`` is along a row, then a column."""
+    """One picture in a file. Lengths are LPS millimetres, and ``spacing`` is along a row, then a column.
+
+    What the file does not state is empty. With no ``position``, frames of one ``level`` show the same slice.
+    """
 
     path: Path
     number: int
@@ -39,111 +36,102 @@ class Frame(NamedTuple):
     directions: tuple[float, ...]
     position: tuple[float, ...]
     echo: tuple[float, ...]
-    calibrated: bool
-
-
-class Header:
-    """A file's attributes, with its pixels left on disk."""
-
-    def __init__(self, path: Path, dataset: Dataset) -> None:
-        self.path, self.dataset = path, dataset
-        self._own = dataset.get("PerFrameFunctionalGroupsSequence") or []
-        self._shared = list(dataset.get("SharedFunctionalGroupsSequence") or [])
-
-    @classmethod
-    def of(cls, path: Path) -> "Header | None":
-        """None if the file is not DICOM."""
-        with path.open("rb") as file:
-            start = file.read(1024)
-            if start[128:132] == b"DICM" and uid.DeflatedExplicitVRLittleEndian.encode() in start:
-                file.seek(144 + int.from_bytes(start[140:144], "little"))  # past the file's meta group
-                check_deflated(file)
-        # Old archives leave out the preamble, and begin with the first group of attributes.
-        if start[128:132] != b"DICM" and not (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"):
-            return None
-        dataset = pydicom.dcmread(path, defer_size=1 << 14, force=True)
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            implicit = dataset.original_encoding[0]
-            syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-            dataset.file_meta.TransferSyntaxUID = syntax
-        return cls(path, dataset)
-
-    @cached_property
-    def kind(self) -> uid.UID:
-        return uid.UID(
-            _value(self.dataset.file_meta, "MediaStorageSOPClassUID") or self.get("SOPClassUID") or ""
-        )
-
-    @cached_property
-    def is_scan(self) -> bool:
-        """False for labels, reports, doses and directories. Raises if an image has lost its pixels."""
-        if self.kind in (*LABEL_CLASSES, uid.RTDoseStorage):
-            return False
-        if "PixelData" not in self.dataset and (not self.kind or "Image Storage" in self.kind.name):
-            raise EOFError("the file ends before its pixels")
-        return "PixelData" in self.dataset
+    level: float = 0
 
     @property
-    def referenced_series(self) -> list[str]:
-        """The series that a SEG or an RTSTRUCT outlines."""
-        series = list(self.dataset.get("ReferencedSeriesSequence", []))
-        for frame in self.dataset.get("ReferencedFrameOfReferenceSequence", []):
-            for study in frame.get("RTReferencedStudySequence", []):
-                series += study.get("RTReferencedSeriesSequence", [])
-        return [str(each.get("SeriesInstanceUID")) for each in series]
+    def normal(self) -> np.ndarray:
+        return np.cross(self.directions[:3], self.directions[3:])
 
-    def get(self, keyword: str) -> Any:
-        """A top-level number, code or UID, or None."""
-        return _value(self.dataset, keyword)
-
-    def numbers(self, keyword: str, frame: int = 0) -> tuple[float, ...]:
-        """A frame's attribute, from its own groups, the shared ones or the top level. May be empty."""
-        groups = [self._own[frame], *self._shared] if self._own else self._shared
-        name = _GROUPS.get(keyword, "")
-        for holder in [*(group[name][0] for group in groups if name and group.get(name)), self.dataset]:
-            if (value := _value(holder, keyword)) is not None and value != "":
-                return tuple(map(float, value if isinstance(value, MultiValue) else [value]))
-        return ()
-
-    @cached_property
-    def frames(self) -> list[Frame]:
-        shape, count = (int(self.get("Columns")), int(self.get("Rows"))), int(self.get("NumberOfFrames") or 1)
-        check_size((*shape, count) if count > 1 else shape)
-        return [
-            Frame(
-                self.path,
-                number,
-                shape,
-                (self.numbers("PixelSpacing", number) or self.numbers("ImagerPixelSpacing") or (1.0, 1.0))[
-                    ::-1
-                ],
-                self.numbers("ImageOrientationPatient", number),
-                self.numbers("ImagePositionPatient", number) if self._own or count == 1 else (),
-                self.numbers("EffectiveEchoTime", number)
-                or self.numbers("EchoNumbers") + self.numbers("EchoTime"),
-                bool(self.numbers("PixelSpacing", number) or self.numbers("ImagerPixelSpacing")),
-            )
-            for number in range(count)
-        ]
+    @property
+    def steps(self) -> np.ndarray:
+        """From one pixel to the next, along a row and along a column."""
+        return np.reshape(self.directions, (2, 3)) * np.reshape(self.spacing or (1, 1), (2, 1))
 
 
-def _value(dataset: Dataset, keyword: str) -> Any:
-    stored = dataset.get_item(_tag(keyword))
-    if isinstance(stored, RawDataElement):
-        return _parsed(stored.tag, stored.VR, stored.value, stored.is_little_endian)
-    return stored and stored.value
+def frames_of(header: Header) -> list[Frame]:
+    shape, count = (number(header.dataset, "Columns"), number(header.dataset, "Rows")), header.count
+    if not all(shape):
+        raise ValueError("it states no rows and columns")
+    check_size((*shape, count) if count > 1 else shape)
+    scanned = _ultrasound_spacing(header)
+    frames = [_frame(header, index, shape, scanned) for index in range(count)]
+    if count == 1 and frames[0].position:
+        return _tiles(header, frames[0]) if "MOSAIC" in header.text("ImageType") else frames
+    if header.per_frame and frames[0].position:
+        return frames
+    levels = _levels(header)
+    if header.numbers("SliceVector") and (start := _first_nuclear_slice(header, frames[0])):
+        # PS3.3 C.8.4.15: the sign of the spacing says on which side of the first slice the others lie.
+        step = (
+            start.normal
+            * [*filter(None, header.numbers("SpacingBetweenSlices")), header.length_mm("SliceThickness")][0]
+        )
+        if step.any():
+            return [_shifted(start, index, (level - 1) * step) for index, level in enumerate(levels)]
+    return [frame._replace(position=(), level=level) for frame, level in zip(frames, levels, strict=True)]
 
 
-@lru_cache(256)
-def _parsed(tag: BaseTag, vr: str | None, stored: bytes | None, little_endian: bool) -> Any:
-    """The slices of a series repeat most values, and parsing them would take longer than the pixels do."""
-    raw = RawDataElement(tag, vr, len(stored or b""), stored, 0, vr is None, little_endian)
-    return convert_raw_data_element(raw).value
+def _frame(header: Header, index: int, shape: tuple[int, int], spacing: tuple[float, ...]) -> Frame:
+    for keyword in () if spacing else _SPACINGS:
+        if (stated := header.numbers(keyword, index)) and min(stated) > 0:
+            spacing = stated[-1], stated[0]
+            break
+    directions, position = (
+        header.numbers(f"Image{part}Patient", index) or header.numbers(f"Image{part}Volume", index)
+        for part in ("Orientation", "Position")
+    )
+    echo = header.numbers("EffectiveEchoTime", index) or header.numbers("EchoNumbers") + header.numbers(
+        "EchoTime"
+    )
+    return Frame(header.path, index, shape, spacing, directions, position if any(directions) else (), echo)
 
 
-@contextmanager
-def lenient() -> Iterator[None]:
-    """Scanners often break the rules for text, and a library's warning would quote it, names and all."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        yield
+def _ultrasound_spacing(header: Header) -> tuple[float, ...]:
+    """The scale of the regions that show tissue. Two panes at different depths have no one scale."""
+    scales = [
+        [abs(10 * cm) for axis in "XY" for cm in numbers(region, f"PhysicalDelta{axis}")]
+        for region in items(header.dataset, "SequenceOfUltrasoundRegions")
+        if all(number(region, keyword) == code for keyword, code in _TISSUE_IN_CM.items())
+    ]
+    scales = [scale for scale in scales if len(scale) == 2 and all(scale)]
+    return tuple(scales[0]) if scales and np.allclose(scales, scales[0], rtol=0.01) else ()
+
+
+def _levels(header: Header) -> Sequence[float]:
+    """For frames with no position: equal for moments or views of one slice, and rising through a stack."""
+    for keyword in "SliceVector", "SliceLocationVector":
+        if len(levels := header.numbers(keyword)) == header.count:
+            return levels
+    if header.numbers("InStackPositionNumber"):
+        return [header.numbers("InStackPositionNumber", index)[0] for index in range(header.count)]
+    pointers = set(header.numbers("FrameIncrementPointer"))
+    is_cine = pointers & _IN_TIME or header.length_mm("FrameTime", "CineRate", "FrameTimeVector")
+    is_planar = pointers and header.text("Modality") == "NM"
+    # Converters name a frame time in stacks too, since the standard wants some increment.
+    is_stack = not is_planar and (not is_cine or header.length_mm("SpacingBetweenSlices"))
+    return range(header.count) if is_stack else [0] * header.count
+
+
+def _first_nuclear_slice(header: Header, frame: Frame) -> Frame | None:
+    for holder in *items(header.dataset, "DetectorInformationSequence")[:1], header.dataset:
+        directions, position = (
+            numbers(holder, f"Image{part}Patient") for part in ("Orientation", "Position")
+        )
+        if position and any(directions):
+            return frame._replace(directions=directions, position=position)
+    return None
+
+
+def _tiles(header: Header, mosaic: Frame) -> list[Frame]:
+    """The slices of a Siemens mosaic, whose position is that of one large slice with the same centre."""
+    count, gap = mosaic_slices(header.dataset), header.length_mm("SpacingBetweenSlices", "SliceThickness")
+    if not (count and gap):
+        return [mosaic]
+    columns, rows = (length // mosaic_side(count) for length in mosaic.shape)
+    corner = np.subtract(mosaic.shape, (columns, rows)) / 2 @ mosaic.steps
+    step = gap * slice_normal(header.dataset, mosaic.normal)
+    return [_shifted(mosaic._replace(shape=(columns, rows)), n, corner + n * step) for n in range(count)]
+
+
+def _shifted(frame: Frame, index: int, shift: Any) -> Frame:
+    return frame._replace(number=index, position=tuple((frame.position + shift).tolist()))

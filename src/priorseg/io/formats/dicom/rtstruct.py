@@ -1,204 +1,151 @@
-"""RT Structure Sets."""
+"""Reading RT Structure Sets."""
 
+import warnings
 from collections.abc import Sequence
-from datetime import datetime
-from functools import partial
-from importlib.metadata import version
-from typing import Any, BinaryIO
+from functools import cached_property, partial
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import Dataset
 
 from priorseg.errors import InputError
-from priorseg.image.box import Box
-from priorseg.image.colours import rgb
-from priorseg.image.grid import LPS_TO_RAS, Grid
-from priorseg.image.image import Image
+from priorseg.image.coding import Coding
+from priorseg.image.grid import Grid
 from priorseg.image.place import Patch
-from priorseg.image.polygons import filled, traced
+from priorseg.io.formats.dicom.attributes import items, number, numbers, stored_bytes, text
+from priorseg.io.formats.dicom.contours import Rings, as_slabs, drawn, is_across, slabs, slices_of
 from priorseg.io.formats.dicom.derived import (
-    STUDY_KEYWORDS,
     bridged,
     check_belongs,
-    completed,
-    short_name,
-    source_of,
+    codes,
+    of_this_volume,
     value_and_name,
+    was_drawn_on,
 )
-from priorseg.io.formats.dicom.frames import Header, lenient
-from priorseg.io.formats.dicom.geometry import Source, is_resampled
-from priorseg.io.names import encode_names
-from priorseg.io.segments import Segment, Segments, structures_of
-
-_CONTOUR_DATA = 0x30060050
-_OFF_SLICE = 0.3  # in slices: positions are rounded, but a contour further off was drawn on another scan
-_STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
+from priorseg.io.formats.dicom.geometry import Source
+from priorseg.io.formats.dicom.header import Header
+from priorseg.io.names import shown
+from priorseg.io.segments import Segment, Segments, warn_of_clipping
 
 
 def read(header: Header) -> Segments:
     dataset = header.dataset
-    # This list comes last, so a file that has it has all of its contours.
-    if "RTROIObservationsSequence" not in dataset:
-        raise EOFError("the contours end early")
-    contours = {
-        each.ReferencedROINumber: each.get("ContourSequence", []) for each in dataset.ROIContourSequence
-    }
-    items = (
-        Segment(
-            *value_and_name(int(each.ROINumber), each.get("ROIName"), each.get("ROIDescription")),
-            partial(
-                _draw, header, each.get("ReferencedFrameOfReferenceUID"), contours.get(each.ROINumber, [])
-            ),
+    if "ROIContourSequence" not in dataset:
+        raise EOFError("the file ends before its contours")
+    regions = {number(each, "ROINumber"): each for each in items(dataset, "StructureSetROISequence")}
+    seen = {number(each, "ReferencedROINumber"): each for each in items(dataset, "RTROIObservationsSequence")}
+    contours: dict[int, list[Dataset]] = {key: [] for key in regions}
+    for each in items(dataset, "ROIContourSequence"):
+        contours.setdefault(number(each, "ReferencedROINumber"), []).extend(items(each, "ContourSequence"))
+    structure_set, segments = _StructureSet(header), []
+    for key, own in contours.items():
+        region = regions.get(key, Dataset())
+        value, name = value_and_name(key, text(region, "ROIName"), text(region, "ROIDescription"))
+        draw = partial(
+            structure_set.draw, shown(value, name), text(region, "ReferencedFrameOfReferenceUID"), own
         )
-        for each in dataset.StructureSetROISequence
-    )
-    return Segments.listed(items, None)
+        segments.append(Segment(value, name, draw, _coding(region, seen.get(key, Dataset())), bool(own)))
+    return Segments.listed(segments, None)
 
 
-def _draw(header: Header, frame: str | None, contours: Sequence[Dataset], grid: Grid) -> Patch | None:
-    check_belongs(header, frame, grid)
-    rings = [
-        grid.to_index(_points(each), "lps")
-        for each in contours
-        if each.ContourGeometricType.startswith("CLOSED")
-    ]
-    if not rings:
-        return None
-    whole = Box.whole((*grid.shape, 1)[:3])
-    across = int(np.max([np.ptp(ring, axis=0) for ring in rings], axis=0).argmin())
-    resampled = is_resampled(grid)
-    levels = [round(ring[0, across]) for ring in rings]
-    off = max(np.abs(ring[:, across] - level).max() for ring, level in zip(rings, levels, strict=True))
-    points = np.concatenate(rings)
-    box = Box.between(np.floor(points.min(axis=0)), np.ceil(points.max(axis=0)) + 1).clipped(whole)
-    if not (grid.placed and all(box.shape)) or off > (0.51 if resampled else _OFF_SLICE):
+class _StructureSet:
+    """The contours of a file. Those of all its structures show how far apart their slices were."""
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+
+    def draw(self, name: str, frame_uid: str, contours: Sequence[Dataset], grid: Grid) -> Patch | None:
+        check_belongs(self.header, frame_uid, grid)
+        contours = of_this_volume(contours, (items(each, "ContourImageSequence") for each in contours), grid)
+        rings, grid = _rings(contours), grid.in_itk
+        if not rings:
+            return None
+        if not grid.placed:
+            raise InputError(
+                f"Contours need a scan with a position, and this has none ({grid}). Use their series."
+            )
+        if len(rings) < len(contours) and any(
+            text(each, "ContourGeometricType").startswith("OPEN") for each in contours if not _rings([each])
+        ):
+            warnings.warn(f"{name} has open contours, which enclose nothing and are left out.", stacklevel=2)
+        _check_within(name, grid.to_index(np.concatenate(rings), "lps"), grid)
+        xor = text(contours[0], "ContourGeometricType").endswith("XOR")
+        found = slices_of(rings, grid)
+        if found and (self._outlines(grid, found[0], contours[0]) or _are_neighbours(found[1])):
+            return bridged(drawn(*found, grid, xor), grid)
+        try:
+            return as_slabs(rings, grid, xor, partial(self._slabs, contours[0]))
+        except _UnknownThickness:
+            # Nothing says that a lone plane on a converted scan is not that scan's own slice.
+            if found and not isinstance(grid.header, Source) and len(found[1]) == 1:
+                return drawn(*found, grid, xor)
+            raise
+
+    def _outlines(self, grid: Grid, axis: int, contour: Dataset) -> bool:
+        """Whether the grid is the series that was outlined, or has as many slices as the file lists of it."""
+        listed = [len(items(each, "ContourImageSequence")) for each in self.header.outlined]
+        return was_drawn_on(grid, self.header, items(contour, "ContourImageSequence")) or (
+            (*grid.shape, 1)[axis] in listed
+        )
+
+    @cached_property
+    def _every_ring(self) -> Rings:
+        return _rings(items(self.header.dataset, "ROIContourSequence", "ContourSequence"))
+
+    def _slabs(self, contour: Dataset, normal: np.ndarray) -> np.ndarray:
+        heights = [np.mean(ring @ normal) for ring in self._every_ring if is_across(ring, normal)]
+        found = slabs(heights, abs([*numbers(contour, "ContourSlabThickness"), 0][0]))
+        if found is None:
+            raise _UnknownThickness(
+                "Its contours were drawn on other slices than this scan's, and are too few to show how thick "
+                "those were. Read them on the series that they refer to, and place that mask on this scan."
+            )
+        return found
+
+
+class _UnknownThickness(InputError):
+    """Contours cannot be filled between their planes."""
+
+
+def _are_neighbours(slices: Sequence[tuple[int, Rings]]) -> bool:
+    return len(slices) > 1 and bool((np.diff(sorted(level for level, _ in slices)) == 1).all())
+
+
+def _check_within(name: str, indices: np.ndarray, grid: Grid) -> None:
+    last = np.array((*grid.shape, 1)[:3]) - 1
+    low, high = indices.min(axis=0), indices.max(axis=0)
+    if (high < -1).any() or (low > last + 1).any():
         raise InputError(
-            f"Its contours do not lie in the slices of this scan ({grid}). Use the series that it refers to."
+            f"{name} lies outside the scan ({grid}). Use its own series, or choose other structures.",
+            "labels",
         )
-    planes = np.zeros((box.shape[across], *np.delete(box.shape, across)), bool)
-    # Contours of one plane cut holes in each other. Two planes that fall on one slice add up.
-    by_plane: dict[float, list[np.ndarray]] = {}
-    for ring in rings:
-        by_plane.setdefault(round(ring[0, across] - box.low[across], 1), []).append(
-            np.delete(ring - box.low, across, 1)
-        )
-    for level, flat in by_plane.items():
-        if 0 <= round(level) < len(planes):
-            planes[round(level)] |= filled(flat, planes.shape[1:])
-    mask = np.moveaxis(planes, 0, across).reshape(box.shape[: grid.ndim])
-    return bridged(Patch.around(mask, box.low[: grid.ndim]), grid)
+    if (low < -0.99).any() or (high > last + 0.99).any():
+        warn_of_clipping(name)
 
 
-def _points(contour: Dataset) -> np.ndarray:
-    """Parsed from the stored text, which is many times quicker than a Python object for each number."""
-    text: Any = contour.get_item(_CONTOUR_DATA).value
-    return np.array(text.strip(b" \0").split(b"\\") if isinstance(text, bytes) else text, float).reshape(
-        -1, 3
+def _rings(contours: Sequence[Dataset]) -> list[np.ndarray]:
+    """The points of the contours that enclose something. Some programs call open what they close by hand."""
+    rings = []
+    for contour in contours:
+        # Parsed from the stored text, which is many times quicker than a Python object for each number.
+        if stored := stored_bytes(contour, "ContourData").strip(b" \0"):
+            points, kind = (
+                np.array(stored.split(b"\\"), float).reshape(-1, 3),
+                text(contour, "ContourGeometricType"),
+            )
+            if kind.startswith("CLOSED") or (
+                kind == "OPEN_PLANAR" and len(points) > 3 and (points[0] == points[-1]).all()
+            ):
+                rings.append(points)
+    return rings
+
+
+def _coding(region: Dataset, observation: Dataset) -> Coding:
+    plain = Coding()
+    return Coding(
+        (*codes(observation, "SegmentedPropertyCategoryCodeSequence"), plain.category)[0],
+        (*codes(observation, "RTROIIdentificationCodeSequence"), plain.kind)[0],
+        algorithm_type=text(region, "ROIGenerationAlgorithm"),
+        algorithm=text(region, "ROIGenerationDescription"),
+        family=None,
+        role=text(observation, "RTROIInterpretedType"),
     )
-
-
-def write(file: BinaryIO, image: Image, name: str) -> None:
-    source = source_of(image.grid)
-    if not image.grid.placed:
-        raise InputError("An RTSTRUCT needs a scan with a position in the patient. Write .seg.dcm instead.")
-    with lenient():
-        scans = completed(source)
-        dataset, first, now = (
-            _item(**{key: scans[0].get(key) for key in STUDY_KEYWORDS}),
-            scans[0],
-            datetime.now(),
-        )
-        frame_uid = first.FrameOfReferenceUID
-        series = _item(
-            SeriesInstanceUID=first.SeriesInstanceUID, ContourImageSequence=list(map(_reference, scans))
-        )
-        study = _item(
-            ReferencedSOPClassUID=_STUDY_CLASS,
-            ReferencedSOPInstanceUID=first.StudyInstanceUID,
-            RTReferencedSeriesSequence=[series],
-        )
-        regions, outlines, observations = [], [], []
-        for number, (value, label, patch) in enumerate(list(structures_of(image)) or [(1, "label 1", None)]):
-            regions.append(
-                _item(
-                    ROINumber=value,
-                    ReferencedFrameOfReferenceUID=frame_uid,
-                    ROIName=short_name(label),
-                    ROIDescription=encode_names({value: label}),
-                    ROIGenerationAlgorithm="SEMIAUTOMATIC",
-                )
-            )
-            outlines.append(_item(ReferencedROINumber=value, ROIDisplayColor=rgb(number)))
-            if contours := patch and _contours(patch, source, image.grid):
-                outlines[-1].ContourSequence = contours
-            observations.append(
-                _item(
-                    ObservationNumber=value,
-                    ReferencedROINumber=value,
-                    RTROIInterpretedType="",
-                    ROIInterpreter="",
-                )
-            )
-        dataset.update(
-            _item(
-                SpecificCharacterSet="ISO_IR 192",
-                SOPClassUID=uid.RTStructureSetStorage,
-                SOPInstanceUID=uid.generate_uid(),
-                StudyInstanceUID=first.StudyInstanceUID,
-                SeriesInstanceUID=uid.generate_uid(),
-                FrameOfReferenceUID=frame_uid,
-                Modality="RTSTRUCT",
-                SeriesNumber=301,
-                InstanceNumber=1,
-                SeriesDescription="priorseg contours",
-                OperatorsName="",
-                Manufacturer="priorseg",
-                SoftwareVersions=version("priorseg"),
-                StructureSetLabel="priorseg",
-                StructureSetDate=f"{now:%Y%m%d}",
-                StructureSetTime=f"{now:%H%M%S}",
-                ReferencedFrameOfReferenceSequence=[
-                    _item(FrameOfReferenceUID=frame_uid, RTReferencedStudySequence=[study])
-                ],
-                StructureSetROISequence=regions,
-                ROIContourSequence=outlines,
-                RTROIObservationsSequence=observations,
-                ApprovalStatus="UNAPPROVED",
-            )
-        )
-        # Explicit encoding would limit a contour to 64 kB.
-        dataset.file_meta = FileMetaDataset(_item(TransferSyntaxUID=uid.ImplicitVRLittleEndian))
-        dataset.save_as(file, enforce_file_format=True)
-
-
-def _contours(patch: Patch, source: Source, grid: Grid) -> list[Dataset]:
-    affine, planes, low = LPS_TO_RAS @ grid.affine, np.atleast_3d(patch.values), (*patch.box.low, 0)[:3]
-    contours = []
-    for header, frame, place in zip(*source, strict=True):
-        if not 0 <= (level := round(place) - low[2]) < planes.shape[2]:
-            continue
-        image = _reference(header.dataset)
-        if int(header.dataset.get("NumberOfFrames") or 1) > 1:
-            image.ReferencedFrameNumber = frame.number + 1
-        for ring in traced(planes[..., level]):
-            points = (ring + low[:2]) @ affine[:3, :2].T + frame.position
-            contours.append(
-                _item(
-                    ContourImageSequence=[image],
-                    ContourGeometricType="CLOSED_PLANAR",
-                    NumberOfContourPoints=len(points),
-                    ContourData=[f"{value:.9g}" for value in points.round(6).ravel().tolist()],
-                )
-            )
-    return contours
-
-
-def _reference(scan: Dataset) -> Dataset:
-    return _item(ReferencedSOPClassUID=scan.SOPClassUID, ReferencedSOPInstanceUID=scan.SOPInstanceUID)
-
-
-def _item(**attributes: Any) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset

@@ -1,77 +1,128 @@
-"""DICOM-SEG."""
+"""Reading DICOM-SEG."""
 
-from functools import cache, partial
-from importlib.metadata import version
-from typing import BinaryIO
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.pixels import pixel_array
-from pydicom.uid import generate_uid
 
 from priorseg.errors import InputError
-from priorseg.image.box import Box, move
-from priorseg.image.colours import rgb
+from priorseg.image.coding import Coding
 from priorseg.image.grid import Grid
-from priorseg.image.image import Image
 from priorseg.image.place import Patch
+from priorseg.image.units import sized
+from priorseg.io.formats.dicom.attributes import items, number, text
 from priorseg.io.formats.dicom.derived import (
     bridged,
     check_belongs,
-    completed,
-    short_name,
-    source_of,
+    codes,
+    of_this_volume,
     value_and_name,
+    was_drawn_on,
 )
-from priorseg.io.formats.dicom.frames import Frame, Header, lenient
-from priorseg.io.formats.dicom.geometry import SAME_PLACE_MM, grid_at, heights, is_resampled, normal
-from priorseg.io.names import encode_names
-from priorseg.io.segments import Segment, Segments, moved, structures_of
+from priorseg.io.formats.dicom.frames import Frame
+from priorseg.io.formats.dicom.geometry import SAME_PLACE_MM, grid_at, heights, is_resampled, thickness_mm
+from priorseg.io.formats.dicom.header import Header
+from priorseg.io.formats.dicom.pixels import decoded
+from priorseg.io.names import shown
+from priorseg.io.segments import Segment, Segments, moved
 
-_SHARED = ("PixelMeasuresSequence", "PlaneOrientationSequence")
+_THICKER = 1.25  # frames this many times as thick as a scan's slices came from another reconstruction
 
 
 def read(header: Header) -> Segments:
-    dataset, frames = header.dataset, header.frames
-    kind = dataset.SegmentationType
-    placed = bool(frames[0].position and frames[0].directions)
-    own = (
-        _own_grid(header, frames) if placed else Grid.from_spacing(frames[0].shape, frames[0].spacing, "lps")
-    )
-    owners = np.array([header.numbers("ReferencedSegmentNumber", frame.number) or (0,) for frame in frames])
-    # A fraction counts from one half up.
-    least = (int(dataset.MaximumFractionalValue) + 1) // 2 if kind == "FRACTIONAL" else 1
-    pixels = cache(lambda: pixel_array(dataset).reshape(len(frames), dataset.Rows, dataset.Columns))
+    if "PixelData" not in header.dataset:
+        raise EOFError("the file ends before its pixels")
+    frames, segments = _Frames(header), []
+    listed = {number(each, "SegmentNumber"): each for each in items(header.dataset, "SegmentSequence")}
+    for key in dict.fromkeys([*listed, *frames.owners]):
+        if key:
+            each = listed.get(key, Dataset())
+            value, name = value_and_name(key, text(each, "SegmentLabel"), text(each, "SegmentDescription"))
+            segments.append(
+                Segment(value, name, partial(frames.draw, key, shown(value, name)), _coding(each))
+            )
+    return Segments.listed(segments, frames.grid)
 
-    def draw(number: int, target: Grid) -> Patch | None:
-        check_belongs(header, dataset.get("FrameOfReferenceUID"), target)
-        # Empty frames are left out of a SEG, so only its scan can say how thick the others are.
-        grid = target if placed and _slices_on(target, frames) is not None else own
-        slices = _slices_on(grid, frames) if placed else np.zeros(len(frames), int)
-        assert slices is not None
+
+class _Frames:
+    """The frames of a SEG, and the grid that they make up on their own."""
+
+    def __init__(self, header: Header) -> None:
+        self.header, self.frames, self.kind = header, header.frames, header.text("SegmentationType")
+        first, lone = self.frames[0], len(items(header.dataset, "SegmentSequence")) == 1
+        self.grid = _own_grid(header, self.frames) if first.position else sized(first.shape, first.spacing)
+        stated = [header.numbers("ReferencedSegmentNumber", frame.number) for frame in self.frames]
+        self.owners = [int(each[0]) if each else int(lone and self.kind != "LABELMAP") for each in stated]
+        if self.kind != "LABELMAP" and not all(self.owners):
+            raise ValueError("a frame does not say which segment it shows")
+
+    def draw(self, key: int, name: str, target: Grid) -> Patch | None:
+        check_belongs(self.header, self.header.text("FrameOfReferenceUID"), target)
+        own = [frame for frame in self.frames if self.kind == "LABELMAP" or self.owners[frame.number] == key]
+        own = [frame for frame in own if self._picture(frame, key).any()]
+        shown_here = of_this_volume(own, map(self._references, own), target)
+        if len({frame.position for frame in shown_here}) < len(shown_here):
+            raise InputError(
+                f"{name} has several frames in one place, as for the phases of a cine. "
+                "Read it on one volume of its series.",
+                "reference",
+            )
+        grid, slices = self._slices(target := target.in_itk)
         mask = np.zeros((*grid.shape, 1)[:3], bool, "F")
-        for index in range(len(frames)) if kind == "LABELMAP" else np.flatnonzero(owners == number):
-            picture = pixels()[index].T
-            mask[..., slices[index]] |= picture == number if kind == "LABELMAP" else picture >= least
-        return bridged(moved(Patch.around(mask.reshape(grid.shape)), grid, target), target)
+        for frame in shown_here:
+            mask[..., slices[frame.number]] |= self._picture(frame, key).T
+        return bridged(moved(Patch.around(mask.reshape(grid.shape)), grid, target, name), target)
 
-    items = (
-        Segment(
-            *value_and_name(each.SegmentNumber, each.get("SegmentLabel"), each.get("SegmentDescription")),
-            partial(draw, each.SegmentNumber),
-        )
-        for each in dataset.SegmentSequence
-        if each.SegmentNumber
+    @cached_property
+    def _pixels(self) -> np.ndarray:
+        return decoded(self.header).reshape(len(self.frames), *self.frames[0].shape[::-1])
+
+    def _picture(self, frame: Frame, key: int) -> np.ndarray:
+        pixels = self._pixels[frame.number]
+        # A fraction counts from one half up.
+        most = number(self.header.dataset, "MaximumFractionalValue", 255) if self.kind == "FRACTIONAL" else 1
+        return np.asarray(pixels == key if self.kind == "LABELMAP" else pixels >= (most + 1) // 2)
+
+    def _references(self, frame: Frame) -> Sequence[Dataset]:
+        groups = self.header.per_frame
+        return items(groups[frame.number], "DerivationImageSequence", "SourceImageSequence") if groups else ()
+
+    def _slices(self, target: Grid) -> tuple[Grid, np.ndarray]:
+        """The grid to draw on, and the slice of it that each frame is."""
+        if not self.frames[0].position:
+            return self.grid, np.zeros(len(self.frames), int)
+        # Empty frames are left out of a SEG, so its own scan knows best how thick the others are.
+        is_own = was_drawn_on(target, self.header, self._references(self.frames[0]))
+        step = _stated_step(self.header, self.frames)
+        for grid in [target] * (is_own or step < _THICKER * thickness_mm(target)) + [self.grid]:
+            if (slices := _slices_on(grid, self.frames)) is not None:
+                return grid, slices
+        raise _no_stack()
+
+
+def _coding(segment: Dataset) -> Coding:
+    plain, algorithm = (
+        Coding(),
+        (*items(segment, "SegmentationAlgorithmIdentificationSequence"), Dataset())[0],
     )
-    return Segments.listed(items, own)
+    return Coding(
+        (*codes(segment, "SegmentedPropertyCategoryCodeSequence"), plain.category)[0],
+        (*codes(segment, "SegmentedPropertyTypeCodeSequence"), plain.kind)[0],
+        codes(segment, "SegmentedPropertyTypeCodeSequence", "SegmentedPropertyTypeModifierCodeSequence"),
+        codes(segment, "AnatomicRegionSequence"),
+        text(segment, "SegmentAlgorithmType"),
+        text(segment, "SegmentAlgorithmName") or text(algorithm, "AlgorithmName"),
+        (*codes(algorithm, "AlgorithmFamilyCodeSequence"), None)[0],
+        text(algorithm, "AlgorithmVersion"),
+    )
 
 
 def _slices_on(grid: Grid, frames: list[Frame]) -> np.ndarray | None:
     """The slice of ``grid`` that each frame is, or None if the frames are not its slices."""
     first = frames[0]
-    steps = np.reshape(first.directions, (2, 3)) * np.multiply(first.spacing, first.shape)[:, None]
     found = grid.to_index([frame.position for frame in frames], "lps")
-    across = grid.to_index(first.position + steps, "lps") - found[0]
+    across = grid.to_index(first.position + first.steps * np.reshape(first.shape, (2, 1)), "lps") - found[0]
     slices = np.rint(found[:, 2]).astype(int)
     fits = (
         grid.placed
@@ -84,76 +135,34 @@ def _slices_on(grid: Grid, frames: list[Frame]) -> np.ndarray | None:
     return slices if fits else None
 
 
+def _gaps(frames: list[Frame]) -> np.ndarray:
+    gaps = np.diff(np.sort(heights(frames)))
+    return np.asarray(gaps[gaps > SAME_PLACE_MM])
+
+
+def _stated_step(header: Header, frames: list[Frame]) -> float:
+    """How far apart the slices were: as stated, or by a gap that repeats, or as they were thick. Else 0."""
+    gaps = _gaps(frames)
+    least = float(gaps.min()) if len(gaps) else np.inf
+    repeated = least if np.count_nonzero(gaps < 1.1 * least) > 1 else 0
+    return min(
+        header.length_mm("SpacingBetweenSlices") or repeated or header.length_mm("SliceThickness"), least
+    )
+
+
 def _own_grid(header: Header, frames: list[Frame]) -> Grid:
     """The coarsest even stack that has a slice at every frame, at the stated spacing if that fits."""
-    levels = heights(frames)
-    first, last, rises = frames[levels.argmin()], frames[levels.argmax()], np.sort(levels) - levels.min()
-    stated = [
-        abs(mm) for name in ("SpacingBetweenSlices", "SliceThickness") for mm in header.numbers(name) if mm
-    ]
-    gaps = np.diff(rises)[np.diff(rises) > SAME_PLACE_MM]
+    levels, gaps, stated = heights(frames), _gaps(frames), _stated_step(header, frames)
+    first, last = frames[levels.argmin()], frames[levels.argmax()]
     if not len(gaps):
-        return grid_at(first, normal(first) * [*stated, 1.0][0], 1)
-    between = [abs(mm) for mm in header.numbers("SpacingBetweenSlices") if mm]
-    for step in [*between, *(gaps.min() / parts for parts in range(1, 9))]:
-        count = max(round(rises[-1] / step), 1)
+        return grid_at(first, first.normal * (stated or 1), 1)
+    for step in filter(None, [stated, *(gaps.min() / parts for parts in range(1, 9))]):
+        count = max(round(np.ptp(levels) / step), 1)
         grid = grid_at(first, np.subtract(last.position, first.position) / count, count + 1)
         if _slices_on(grid, frames) is not None:
             return grid
-    raise InputError("Its frames do not lie on one stack of slices. Export it again from its scan.")
+    raise _no_stack()
 
 
-def write(file: BinaryIO, image: Image, name: str) -> None:
-    import highdicom as hd  # slow to load, and not needed for reading
-
-    source, structures = source_of(image.grid), list(structures_of(image))
-    if image.grid.ndim == 3 and not image.grid.placed:
-        raise InputError("A SEG of several frames needs a scan with positions. Write .nii.gz instead.")
-    whole = Box.whole(image.grid.shape)
-    numbers = np.zeros(image.grid.shape, np.min_scalar_type(len(structures)), "F")
-    tissue = hd.sr.CodedConcept("85756007", "SCT", "Tissue")
-    family = hd.sr.CodedConcept("123110", "DCM", "Artificial Intelligence")
-    algorithm = hd.AlgorithmIdentificationSequence("priorseg", family, version("priorseg"))
-    descriptions = []
-    for number, (value, label, patch) in enumerate(structures or [(1, "label 1", None)], 1):
-        if patch:
-            numbers[move(patch.values, patch.box, whole)] = number
-        description = hd.seg.SegmentDescription(
-            number, short_name(label), tissue, tissue, "SEMIAUTOMATIC", algorithm,
-            display_color=hd.color.CIELabColor.from_rgb(*rgb(number - 1)),
-        )  # fmt: skip
-        description.SegmentDescription = encode_names({value: label})
-        descriptions.append(description)
-    pictures = np.atleast_3d(numbers).T[np.rint(source.places).astype(int)]
-    with lenient():
-        datasets = completed(source)
-        if (count := int(datasets[0].get("NumberOfFrames") or 1)) > 1:
-            # The frames of one file go in its own order, and those of other volumes stay empty.
-            pictures, ordered = np.zeros((count, *pictures.shape[1:]), pictures.dtype), pictures
-            pictures[[frame.number for frame in source.frames]] = ordered
-            # highdicom looks for these among the shared groups only.
-            own = datasets[0].get("PerFrameFunctionalGroupsSequence", [Dataset()] * count)[
-                source.frames[0].number
-            ]
-            for shared in datasets[0].get("SharedFunctionalGroupsSequence", []):
-                shared.update(Dataset({each.tag: each for each in own if each.keyword in _SHARED}))
-        for dataset in datasets:
-            if source.frames[0].position and count == 1:
-                dataset.SliceThickness = dataset.get("SliceThickness") or f"{_thickness_mm(image.grid):.6g}"
-                # A stated spacing is often wrong, and readers trust it over the positions.
-                dataset.SpacingBetweenSlices = f"{_thickness_mm(image.grid):.8g}"
-            elif not source.frames[0].position:
-                del dataset.FrameOfReferenceUID
-        segmentation = hd.seg.Segmentation(
-            datasets, pictures, "BINARY", descriptions, generate_uid(), 300, generate_uid(), 1,
-            "priorseg", "priorseg", version("priorseg"), "0",
-            series_description="priorseg segmentation", content_label="PRIORSEG",
-            omit_empty_frames=False, specific_character_set="ISO_IR 192",
-        )  # fmt: skip
-        if not image.grid.placed:
-            segmentation.setdefault("PatientOrientation", "")
-        segmentation.save_as(file)
-
-
-def _thickness_mm(grid: Grid) -> float:
-    return 1000 * grid.voxel_ml / (grid.spacing[0] * grid.spacing[1])
+def _no_stack() -> InputError:
+    return InputError("Its frames do not lie on one stack of slices. Export it again from its scan.")
