@@ -1,0 +1,1 @@
+"""The networks that ship with the package: what they see, and how they are run."""
