@@ -27,7 +27,7 @@ def acquire(chance: Chance, anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:
         image = _echoes(chance, image)
     if not (modality == "phantom" and chance.happens(0.3)):
         noise = blur(chance.standard_normal(scanned, np.float32), chance.uniform(0.15, 0.8))
-        strongest = 0.3 if modality == "phantom" else 0.09
+        strongest = 0.3 if modality == "phantom" else 0.11
         image += noise * (chance.log_uniform(0.004, strongest) / noise.std() / (1 + (modality == "pet")))
     if modality == "ct" and chance.happens(0.5):
         image = image.clip(chance.uniform(-0.3, 0.1), chance.uniform(0.85, 1.4))

@@ -46,7 +46,7 @@ class Anatomy:
     def paint_organ(self, distance: np.ndarray, shape: Shape) -> None:
         """An organ that is packed among others, with fat between them in places."""
         chance, level = self.chance, self._level()
-        if self.modality == "ct" and shape.thickness < 0.25 and chance.happens(0.25):
+        if self.modality == "ct" and shape.thickness < 0.25 and chance.happens(0.4):
             level = chance.uniform(1.2, 3)  # thin things are often bones
             self.fat = chance.uniform(0.1, 0.5)
             self.image = self._texture(self.fat)
@@ -102,9 +102,15 @@ class Anatomy:
         if chance.happens(0.15):  # a halo
             halo = distance - shape.thickness * chance.uniform(0.1, 0.4) * (1 + 0.6 * self.broad())
             self._lay(halo, self._texture(host + contrast * chance.normal(0, 0.7)), softness=0.15)
-        tissue = self._tissue(distance, shape.thickness, host + contrast, min(1.5 * abs(contrast), 0.3))
+        tissue = self._tissue(distance, shape.thickness, host + contrast, min(1.2 * abs(contrast), 0.3))
         softness = shape.thickness * chance.log_uniform(0.08, 0.7) if chance.happens(0.6) else 0.0
         self._lay_target(distance, tissue, None, softness)
+        if chance.happens(0.35):  # grain that is as strong as the lesion
+            self.image += (
+                chance.field(self.shape, chance.uniform(0.3, 1) * self.shape[0])
+                * min(abs(contrast), 0.15)
+                * chance.uniform(0.2, 0.9)
+            )
         if chance.happens(0.2):
             self._body_wall(distance, host)
 
@@ -115,7 +121,7 @@ class Anatomy:
         self.image = self._texture(self.fat)
         self._scatter(level)
         self._crowd(distance, level, 4, denting=False)
-        self._lay_target(distance, self._tissue(distance, shape.thickness, level, 0.15), None)
+        self._lay_target(distance, self._tissue(distance, shape.thickness, level, 0.3), None)
         width = max(shape.thickness * chance.uniform(0.03, 0.1), 0.7 * self.voxel)
         rim = np.exp(-(((distance + width * chance.uniform(0, 1)) / width) ** 2))
         strength = chance.uniform(0.25, 0.9) * (1 if self.modality == "ultrasound" else chance.sign())
@@ -192,21 +198,21 @@ class Anatomy:
         chance, values = self.chance, self._texture(level)
         if level > 1.2:
             contrast = level / 3
-        if chance.happens(0.3):  # a core, or what a wall holds
+        if chance.happens(0.38):  # a core, or what a wall holds
             depth = distance * (-1 / thickness) + chance.uniform(0, 0.2) * self.broad()
             if chance.happens(0.4):
                 depth += chance.uniform(0.05, 0.3) * self.fine()
             core = ((depth - chance.uniform(0.12, 0.7)) * chance.log_uniform(2, 25)).clip(0, 1)
             values += core * chance.normal(0, contrast)
-        if chance.happens(0.4):
+        if chance.happens(0.5):
             values += self._vessels() * (
                 chance.normal(0, 1.4 * contrast) if level > -1 else chance.uniform(0.3, 2)
             )
-        if chance.happens(0.15):  # masses
+        if chance.happens(0.22):  # masses
             masses = ((self.broad() - chance.uniform(0.5, 1.6)) * chance.log_uniform(1, 10)).clip(0, 1)
             values += masses * chance.normal(0, 0.7 * contrast)
-        if chance.happens(0.12):  # coarse grain
-            values += self.fine() * chance.normal(0, 0.3 * contrast)
+        if chance.happens(0.25):  # coarse grain
+            values += self.fine() * chance.normal(0, 0.4 * contrast)
         if (
             self.modality in ("ct", "mr")
             and chance.happens(0.08)
@@ -260,7 +266,7 @@ class Anatomy:
         self.truth = self._cover(distance)
         # People draw smooth outlines around edges that are ragged, and generous ones around soft edges.
         ragged = distance + self.fine() * (self.chance.uniform(0, 0.3) * (softness + self.voxel))
-        ragged += softness * self.chance.uniform(0, 0.35)
+        ragged += softness * self.chance.uniform(0, 0.45)
         self._lay(ragged, values, gap, softness)
 
     def _lay_shape(self, shape: Shape, level: float, denting: bool = False) -> None:

@@ -35,9 +35,9 @@ class Recipe(NamedTuple):
     decay_share: float = 0.6  # of the steps, over which the rate falls to zero
 
 
-RECIPES = {2: Recipe(20_000, 24, (64, 96)), 3: Recipe(38_000, 8, (32, 48))}
+RECIPES = {2: Recipe(18_000, 24, (64, 96)), 3: Recipe(38_000, 8, (32, 48))}
 _RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 3e-3, 0.05, 100
-_GOING_ON = 0.56  # the chance that the user adds a mark
+_GOING_ON = 0.58  # the chance that the user adds a mark
 _FRESH = 0.5  # the chance that a first prompt is on a new scene
 _SCENES_KEPT, _EXAMPLES_KEPT = 200, 150
 _STEPS_A_CHECKPOINT = 500

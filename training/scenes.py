@@ -25,7 +25,7 @@ _ORGANS = {
     shapes.ellipsoid: 18, shapes.lobes: 27, shapes.sausage: 30, shapes.arch: 9,
     shapes.tube: 12, shapes.tree: 3, shapes.pair: 2,
 }  # fmt: skip
-_LESIONS = {shapes.ellipsoid: 60, shapes.lobes: 32, shapes.sausage: 5, shapes.tube: 3}
+_LESIONS = {shapes.ellipsoid: 66, shapes.lobes: 27, shapes.sausage: 5, shapes.tube: 3}
 _FEWEST_VOXELS = 16  # in a target
 
 
@@ -58,8 +58,8 @@ def _visible(drawn: Scene) -> bool:
     step = np.median(np.abs(image[around] - np.median(image[core])))
     least = 0.004 * np.ptp(image)
     return bool(
-        np.median(slope[outline]) > 1.9 * np.median(slope[core]) + least
-        or step > 1.5 * image[core].std() + least
+        np.median(slope[outline]) > 1.55 * np.median(slope[core]) + least
+        or step > 1.15 * image[core].std() + least
     )
 
 
@@ -108,7 +108,7 @@ def _window(chance: Chance, shape: Shape) -> tuple[np.ndarray, np.ndarray, np.nd
         side = extents.prod() ** (1 / ndim) * chance.log_uniform(0.8, 8 if ndim == 2 else 4.5)
         return centre, side * np.exp(chance.normal(0, 0.1, ndim)), None
     if framing == "box":
-        slack = chance.uniform(*chance.among({(0.0, 0.15): 55, (0.15, 0.5): 38, (0.0, 0.5): 7}), (2, ndim))
+        slack = chance.uniform(*chance.among({(0.0, 0.15): 62, (0.15, 0.5): 33, (0.0, 0.5): 5}), (2, ndim))
         below, above = slack * extents
     else:
         slack, (below, above) = (
@@ -128,7 +128,7 @@ def _window(chance: Chance, shape: Shape) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def _warp(chance: Chance, places: np.ndarray, sides: np.ndarray, thickness: float) -> None:
     """Bend space, broadly and finely, so that nothing is an exact ellipsoid."""
-    broad, fine = chance.uniform(0, 0.13) * thickness**0.5, chance.uniform(0, 0.05) * thickness**0.5
+    broad, fine = chance.uniform(0, 0.13) * thickness**0.5, 0.05 * chance.random() ** 2 * thickness**0.5
     for along in places:
         along += broad * chance.field(along.shape, 1 + 1.1 * sides) + fine * chance.field(
             along.shape, 3.5 * sides
@@ -137,7 +137,7 @@ def _warp(chance: Chance, places: np.ndarray, sides: np.ndarray, thickness: floa
 
 def _carved(chance: Chance, anatomy: Anatomy, distance: np.ndarray, shape: Shape, hollow: bool) -> np.ndarray:
     """Now and then a bumpy outline, a notch with a cleft, or a cavity that leaves a ring or a crescent."""
-    if chance.happens(0.1):
+    if chance.happens(0.06):
         distance = distance + anatomy.fine() * shape.thickness * chance.uniform(0.03, 0.12)
     if hollow and chance.happens(0.1):
         wall = max(shape.thickness * chance.uniform(0.15, 0.55), 2 * anatomy.voxel)
