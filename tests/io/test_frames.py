@@ -195,6 +195,13 @@ def test_acquisitions_that_make_up_one_volume_stay_one(tmp_path, modality, passe
     assert ps.read(tmp_path).grid.shape == (6, 5, 6)
 
 
+def test_a_word_in_place_of_an_acquisition_number_stops_nothing(tmp_path):
+    for path in write_pass(tmp_path, 1, [0, 1, 2], AcquisitionNumber=987654):
+        path.write_bytes(path.read_bytes().replace(b"IS\6\000987654", b"IS\6\0HIDDEN"))
+        assert b"HIDDEN" in path.read_bytes()
+    assert (ps.read(tmp_path).grid.shape, len(catalogue(tmp_path))) == ((6, 5, 3), 1)
+
+
 def test_slices_that_lack_the_same_phases_are_refused(tmp_path):
     for phase, heights in enumerate([[0, 1, 2, 3], [0, 1], [2, 3]]):
         write_pass(tmp_path, phase, heights, TemporalPositionIdentifier=phase)

@@ -120,3 +120,11 @@ def test_straightening_keeps_voxels_near_their_places_and_goes_back_exactly(orde
             grid.to_world(np.argwhere(array == value)),
         )
         assert np.linalg.norm(places[0] - places[1]) <= 0.41
+
+
+@pytest.mark.parametrize("position", [[1, None, 3], [1, float("nan"), 3], ["1", "2", "3"]])
+def test_a_markup_with_no_place_is_refused(tmp_path, position):
+    markup = {"type": "Fiducial", "controlPoints": [{"position": position}]}
+    (tmp_path / "a.mrk.json").write_text(json.dumps({"markups": [markup]}))
+    with pytest.raises(ps.InputError, match="Expected numbers for a position"):
+        ps.read_markups(tmp_path / "a.mrk.json", ps.Image(LABELS, AFFINE))

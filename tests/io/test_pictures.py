@@ -115,6 +115,15 @@ def test_a_stack_that_is_cut_anywhere_is_refused_or_whole(tmp_path, writer):
     assert 0.9 * len(sizes) < refused < len(sizes)
 
 
+def test_a_stack_whose_last_jpeg_is_cut_is_refused(tmp_path):
+    pytest.importorskip("imagecodecs")
+    tifffile.imwrite(path := tmp_path / "a.tif", np.stack([100 * ROWS] * 2), compression="jpeg")
+    assert ps.read(path).grid.shape == (72, 60, 2)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(ps.InputError, match="cut short"):
+        ps.read(path)
+
+
 def test_pages_of_two_sizes_are_no_stack(tmp_path):
     for page in ROWS, ROWS[:-1]:
         tifffile.imwrite(tmp_path / "pages.tif", page, append=True)

@@ -185,3 +185,10 @@ def test_malformed_patient_and_study_values_stop_nothing_and_are_never_quoted(tm
     assert [str(each.message) for each in recwarn] == []
     written = pydicom.dcmread(tmp_path / f"mask{kind}")
     assert [written[key].value for key in stored][:6] == ["", "", "19970424", "140438", "Größe", "1.02.3"]
+
+
+def test_scoring_names_a_file_whose_contours_are_damaged(tmp_path, own):
+    path = write_contours(tmp_path / "rs.dcm", {"GTV": [square(4, 11)]})
+    path.write_bytes(path.read_bytes().replace(b"-27.5", b"-2?.5"))
+    with pytest.raises(ps.InputError, match=r"Cannot read .*rs\.dcm: it is damaged"):
+        ps.evaluate(own.with_array(own.array + 1), path)

@@ -97,11 +97,12 @@ def load(path: Path, options: Options, files: Sequence[Path] = ()) -> Image | Se
             raise InputError("It is a pipe or a device. Save the image as a file.")
         module = _reader(path)
         found: Image | Segments = module.read_files(files, options) if files else module.read(path, options)
-    return (
-        _respaced(found, options.spacing)
-        if isinstance(found, Image) and options.spacing is not None
-        else found
-    )
+    if isinstance(found, Segments):
+        # Structures are decoded only when they are drawn.
+        return replace(
+            found, items=tuple(each._replace(draw=explained(path)(each.draw)) for each in found.items)
+        )
+    return found if options.spacing is None else _respaced(found, options.spacing)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -127,7 +128,8 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"Cannot read {path}. {error}",)
+        if not str(error).startswith(f"Cannot read {path}"):
+            error.args = (f"Cannot read {path}. {error}",)
         raise
     except FileNotFoundError as error:
         raise InputError(f"Cannot read {path}. There is no such file. Check the path.") from error

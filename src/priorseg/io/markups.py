@@ -30,20 +30,16 @@ def read_markups(path: str | PathLike[str], scan: Image | ArrayLike | PathLike[s
     with explained(Path(path)):
         for markup in json.loads(Path(path).read_bytes())["markups"]:
             frame: Any = markup.get("coordinateSystem", "LPS").lower()
-            unit = markup.get("coordinateUnits", "mm")
-            mm = mm_per(
-                unit if isinstance(unit, str) else unit[0]
-            )  # a word, or a code's value, scheme and meaning
+            unit = markup.get("coordinateUnits", "mm")  # a word, or a code's value, scheme and meaning
+            mm = mm_per(unit if isinstance(unit, str) else unit[0])
             if frame not in ("lps", "ras") or np.isnan(mm):
                 raise InputError("Its coordinates are not lengths in LPS or RAS. Save it again from Slicer.")
-            if markup["type"] == "ROI":
+            if markup["type"].upper() == "ROI":
                 found.boxes.append(_box(markup, grid, frame, mm))
                 continue
             for point in markup.get("controlPoints", []):
                 if point.get("positionStatus", "defined") == "defined":
-                    found.points.append(
-                        grid.nearest_voxel(np.multiply(point["position"], mm), frame).tolist()
-                    )
+                    found.points.append(grid.nearest_voxel(_numbers(point, "position") * mm, frame).tolist())
         if not (found.points or found.boxes):
             raise InputError("It holds no point and no region of interest. Place one, and save it again.")
     return found
@@ -51,8 +47,16 @@ def read_markups(path: str | PathLike[str], scan: Image | ArrayLike | PathLike[s
 
 def _box(markup: dict[str, Any], grid: Grid, frame: Any, mm: float) -> Box:
     """The voxels whose centres lie in the region, or in the box around it if it is oblique."""
-    axes = np.reshape(markup.get("orientation", np.eye(3)), (3, 3))
-    corners = np.array(list(product((-0.5, 0.5), repeat=3))) * markup["size"] @ axes.T + markup["center"]
+    axes = _numbers(markup, "orientation").reshape(3, 3) if "orientation" in markup else np.eye(3)
+    size, centre = _numbers(markup, "size"), _numbers(markup, "center")
+    corners = np.array(list(product((-0.5, 0.5), repeat=3))) * size @ axes.T + centre
     indices = grid.to_index(corners * mm, frame)[:, : grid.ndim]
     low = np.ceil(indices.min(axis=0) - 1e-3)
     return Box.between(low, np.maximum(np.floor(indices.max(axis=0) + 1e-3), low) + 1)
+
+
+def _numbers(holder: dict[str, Any], key: str) -> np.ndarray:
+    numbers = np.array(holder[key])
+    if numbers.dtype.kind not in "if" or not np.isfinite(numbers).all():
+        raise InputError(f"Expected numbers for a {key}, got {holder[key]}. Save it again from Slicer.")
+    return numbers

@@ -1,6 +1,8 @@
 """TIFF, one page or a stack."""
 
 import struct
+from itertools import chain
+from operator import add
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
@@ -101,8 +103,11 @@ def _parts(file: Any, options: Options) -> list[Any]:
         raise InputError("Its pages differ in size or type, so they are not one stack. Save each kind apart.")
     if any(each.is_multifile for each in parts):
         raise InputError("Its planes are spread over several files. Export them as one.")
-    if file.is_ome and any(page is None for page in parts[0]):
-        raise EOFError("some of its planes are missing")
+    # tifffile fills in a missing plane, and the JPEG decoder the rest of a cut one.
+    if file.is_ome or parts[0].keyframe.compression != COMPRESSION.NONE:
+        for page in chain(*parts):
+            if page is None or max(map(add, page.dataoffsets, page.databytecounts)) > file.filehandle.size:
+                raise EOFError("some of its planes are missing")
     return parts
 
 

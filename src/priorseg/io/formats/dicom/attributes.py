@@ -12,7 +12,7 @@ from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import Tag
 
 _DELIMITERS = set(b"\r\n\t\f^=")  # after which text returns to its first character set
 _tag = cache(Tag)
@@ -20,9 +20,10 @@ _tag = cache(Tag)
 
 def text(dataset: Dataset, keyword: str | int) -> str:
     """An attribute as it is written, with backslashes between its values. Empty if it is absent."""
-    stored = _stored(dataset, keyword)
+    if (stored := _stored(dataset, keyword)) is None:
+        return ""
     if not isinstance(stored, RawDataElement):
-        return "\\".join(map(str, _listed(stored and stored.value)))
+        return "\\".join(map(str, _listed(stored.value)))
     value = stored.value or b""
     if value.isascii() and b"\x1b" not in value:
         return value.decode().strip("\0 ")
@@ -31,11 +32,12 @@ def text(dataset: Dataset, keyword: str | int) -> str:
 
 def numbers(dataset: Dataset, keyword: str | int, vr: str = "") -> tuple[float, ...]:
     """An attribute's numbers, or none. ``vr`` is for a private tag, whose type a file need not state."""
-    stored = _stored(dataset, keyword)
+    if (stored := _stored(dataset, keyword)) is None:
+        return ()
     if not isinstance(stored, RawDataElement):
-        return tuple(map(float, _listed(stored and stored.value)))
+        return tuple(map(float, _listed(stored.value)))
     stated = vr if stored.VR in (None, "UN") else stored.VR
-    return _parsed(stored.tag, stated, stored.value or b"", stored.is_little_endian)
+    return _parsed(int(stored.tag), stated, stored.value or b"", stored.is_little_endian)
 
 
 def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
@@ -51,7 +53,7 @@ def stored_bytes(dataset: Dataset, keyword: str | int) -> bytes:
 
 def items(dataset: Dataset, *path: str) -> Sequence[Dataset]:
     """The items of a sequence, or those of a sequence within each of its items, and so on."""
-    found = dataset[tag].value if (tag := _tag(path[0])) in dataset else ()
+    found = () if _stored(dataset, path[0]) is None else dataset[_tag(path[0])].value
     return [each for item in found for each in items(item, *path[1:])] if path[1:] else found
 
 
@@ -63,7 +65,7 @@ def item(**attributes: Any) -> Dataset:
 
 
 def _stored(dataset: Dataset, keyword: str | int) -> Any:
-    return dataset.get_item(tag) if (tag := _tag(keyword)) in dataset else None
+    return dataset.get_item(_tag(keyword))
 
 
 def _listed(value: Any) -> Sequence[Any]:
@@ -71,10 +73,10 @@ def _listed(value: Any) -> Sequence[Any]:
 
 
 @lru_cache(256)
-def _parsed(tag: BaseTag, vr: str, stored: bytes, little_endian: bool) -> tuple[float, ...]:
+def _parsed(tag: int, vr: str, stored: bytes, little_endian: bool) -> tuple[float, ...]:
     """The slices of a series repeat most values, and parsing them would take longer than the pixels do."""
     vr = vr or dictionary_VR(tag)
     if vr in ("DS", "IS"):
         return tuple(float(part) for part in stored.strip(b"\0").split(b"\\") if part.strip())
-    raw = RawDataElement(tag, vr, len(stored), stored, 0, False, little_endian)
+    raw = RawDataElement(Tag(tag), vr, len(stored), stored, 0, False, little_endian)
     return tuple(map(float, _listed(convert_raw_data_element(raw).value)))

@@ -1,6 +1,7 @@
 """Filling planar contours onto a grid, whether or not it is the series that they were drawn on."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def slices_of(rings: Rings, grid: Grid) -> tuple[int, Slices] | None:
     indices = _indices(rings, grid)
     points, lengths = np.concatenate(indices), list(map(len, rings))
     for axis in 2, 1, 0:
-        levels = [ring[0, axis] for ring in indices]
+        levels = [float(ring[0, axis]) for ring in indices]
         if np.abs(points[:, axis] - np.rint(levels).repeat(lengths)).max() <= (
             0.51 if is_resampled(grid) else _OFF_SLICE
         ):
@@ -113,7 +114,8 @@ def slabs(heights: Sequence[float], thickness_mm: float) -> np.ndarray | None:
 
 
 def _indices(rings: Rings, grid: Grid) -> list[np.ndarray]:
-    return np.split(grid.to_index(np.concatenate(rings), "lps"), np.cumsum(list(map(len, rings)))[:-1])
+    indices = grid.to_index(np.concatenate(rings), "lps")
+    return [indices[start:end] for start, end in pairwise([0, *accumulate(map(len, rings))])]
 
 
 def _through_slabs(rings: Rings, normal: np.ndarray, bounds: np.ndarray, grid: Grid, axis: int) -> Slices:

@@ -78,8 +78,8 @@ def _numbered(path: Path) -> tuple[Path, str]:
     return path.parent, re.sub(r"[\d.]*\d", "0", path.name)
 
 
-def _sized(path: Path) -> tuple[Path, str, int]:
-    return path.parent, path.suffix, len(path.name)
+def _sized(path: Path) -> tuple[Path, str, int, bool]:
+    return path.parent, path.suffix, len(path.name), any(map(str.isdigit, path.name))
 
 
 def _is_blank(file: BinaryIO) -> bool:

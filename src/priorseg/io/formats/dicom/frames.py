@@ -80,6 +80,8 @@ def _frame(header: Header, index: int, shape: tuple[int, int], spacing: tuple[fl
         header.numbers(f"Image{part}Patient", index) or header.numbers(f"Image{part}Volume", index)
         for part in ("Orientation", "Position")
     )
+    if position and directions and (len(position), len(directions)) != (3, 6):
+        raise ValueError("its position or orientation has the wrong number of values")
     echo = header.numbers("EffectiveEchoTime", index) or header.numbers("EchoNumbers") + header.numbers(
         "EchoTime"
     )
@@ -101,7 +103,7 @@ def _levels(header: Header) -> Sequence[float]:
     """For frames with no position: equal for moments or views of one slice, and rising through a stack."""
     for keyword in "SliceVector", "SliceLocationVector":
         if len(levels := header.numbers(keyword)) == header.count:
-            return levels
+            return levels if keyword == "SliceVector" or levels[0] <= levels[-1] else [-mm for mm in levels]
     if header.numbers("InStackPositionNumber"):
         return [header.numbers("InStackPositionNumber", index)[0] for index in range(header.count)]
     pointers = set(header.numbers("FrameIncrementPointer"))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import pydicom
 from pydicom import Dataset, uid
@@ -18,6 +18,7 @@ from priorseg.io.limits import check_deflated
 
 LABEL_CLASSES = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7", uid.RTStructureSetStorage)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_Value = TypeVar("_Value")
 # Where a multi-frame file keeps what a single frame has at its top level.
 _GROUPS = {
     "ImagePositionPatient": ("PlanePositionSequence",),
@@ -53,6 +54,7 @@ class Header:
         self.path, self.dataset = path, dataset
         self.per_frame = items(dataset, "PerFrameFunctionalGroupsSequence")
         self._shared = items(dataset, "SharedFunctionalGroupsSequence")
+        self._has_groups = bool(self.per_frame or self._shared)
 
     @classmethod
     def of(cls, path: Path, content: BinaryIO | None = None) -> Header | None:
@@ -67,12 +69,9 @@ class Header:
                 check_deflated(file)
             size = file.seek(0, os.SEEK_END)
             file.seek(0)
-            dataset = pydicom.dcmread(content or path, defer_size=None if content else 1 << 14, force=True)
-        # pydicom takes the end of the file for the end of a value. Only an image would then lack its pixels.
-        last = dataset.get_item(max(dataset.keys()), keep_deferred=True) if dataset else None
-        is_cut = isinstance(last, RawDataElement) and size - last.value_tell < last.length < _UNDEFINED_LENGTH
+            dataset = pydicom.dcmread(file, defer_size=None if content else 1 << 14, force=True)
         header = cls(path, dataset)
-        if last is None or (is_cut and not deflated and header.kind in LABEL_CLASSES):
+        if not dataset or (header.kind in LABEL_CLASSES and not deflated and _is_cut(dataset, size)):
             raise EOFError("the file ends early")
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit = dataset.original_encoding[0]
@@ -119,20 +118,26 @@ class Header:
 
     def text(self, keyword: str, frame: int = 0) -> str:
         """A frame's attribute, from its own groups, the shared ones or the top level. May be empty."""
-        return next(filter(None, (text(each, keyword) for each in self._holders(keyword, frame))), "")
+        return self._found(text, keyword, frame) if self._has_groups else text(self.dataset, keyword)
 
     def numbers(self, keyword: str, frame: int = 0) -> tuple[float, ...]:
         """Likewise, as numbers."""
-        if not (self.per_frame or self._shared):
-            return numbers(self.dataset, keyword)
-        return next(filter(None, (numbers(each, keyword) for each in self._holders(keyword, frame))), ())
+        return self._found(numbers, keyword, frame) if self._has_groups else numbers(self.dataset, keyword)
 
     def length_mm(self, *keywords: str) -> float:
         """The first of these lengths that the file states, or 0."""
         return next((abs(mm) for keyword in keywords for mm in self.numbers(keyword) if mm), 0.0)
 
-    def _holders(self, keyword: str, frame: int) -> Iterator[Dataset]:
+    def _found(self, get: Callable[[Dataset, str], _Value], keyword: str, frame: int) -> _Value:
         if path := _GROUPS.get(keyword):
             for group in (self.per_frame[frame], *self._shared) if self.per_frame else self._shared:
-                yield from items(group, *path)[:1]
-        yield self.dataset
+                for holder in items(group, *path)[:1]:
+                    if value := get(holder, keyword):
+                        return value
+        return get(self.dataset, keyword)
+
+
+def _is_cut(dataset: Dataset, size: int) -> bool:
+    """pydicom takes the end of the file for the end of a value. That shows in pixels, but not in contours."""
+    last = dataset.get_item(max(dataset.keys()), keep_deferred=True)
+    return isinstance(last, RawDataElement) and size - last.value_tell < last.length < _UNDEFINED_LENGTH

@@ -9,7 +9,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
 
 from priorseg.errors import InputError
 from priorseg.image.colours import grey
-from priorseg.io.formats.dicom.attributes import number
+from priorseg.io.formats.dicom.attributes import items, number
 from priorseg.io.formats.dicom.folder import blamed
 from priorseg.io.formats.dicom.geometry import Source
 from priorseg.io.formats.dicom.header import Header
@@ -24,7 +24,8 @@ _LAYOUT = {
     "pixel_representation": "PixelRepresentation",
     "planar_configuration": "PlanarConfiguration",
 }
-_END_OF_IMAGE = b"\xff\xd9"  # in JPEG, JPEG-LS and JPEG 2000 alike
+_JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
+_END_OF_IMAGE = b"\xff\xd9"
 
 
 def intensities(source: Source) -> np.ndarray:
@@ -69,7 +70,7 @@ def decoded(header: Header) -> np.ndarray:
     del dataset.PixelData
     layout |= {"pixel_keyword": "PixelData", "pixel_vr": stored.VR}
     # A decoder fills the rest of a cut stream with grey, or ends the process.
-    if syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes):
+    if syntax in _JPEG_FAMILY:
         for stream in generate_frames(stored.value, number_of_frames=header.count):
             if _END_OF_IMAGE not in stream.rstrip(b"\0")[-10:]:
                 raise EOFError("its compressed pixels end early")
@@ -85,7 +86,7 @@ def _pictures(header: Header) -> np.ndarray:
         pixels = grey(apply_color_lut(pixels, dataset))
     elif number(dataset, "SamplesPerPixel") > 1:
         pixels = grey(pixels)
-    elif dataset.get("ModalityLUTSequence"):
+    elif items(dataset, "ModalityLUTSequence"):
         pixels, bits = apply_modality_lut(pixels, dataset), dataset.ModalityLUTSequence[0].LUTDescriptor[2]
     if kind == "MONOCHROME1":
         pixels = ~pixels if pixels.dtype.kind == "i" else (2**bits - 1) - pixels

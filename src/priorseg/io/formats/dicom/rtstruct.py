@@ -66,26 +66,32 @@ class _StructureSet:
         if len(rings) < len(contours) and any(
             text(each, "ContourGeometricType").startswith("OPEN") for each in contours if not _rings([each])
         ):
-            warnings.warn(f"{name} has open contours, which enclose nothing and are left out.", stacklevel=2)
+            warnings.warn(f"{name} has open contours, which enclose nothing and are left out.", stacklevel=1)
         _check_within(name, grid.to_index(np.concatenate(rings), "lps"), grid)
         xor = text(contours[0], "ContourGeometricType").endswith("XOR")
         found = slices_of(rings, grid)
-        if found and (self._outlines(grid, found[0], contours[0]) or _are_neighbours(found[1])):
+        if found and (_are_neighbours(found[1]) or self._outlines(grid, found[0], contours[0])):
             return bridged(drawn(*found, grid, xor), grid)
         try:
             return as_slabs(rings, grid, xor, partial(self._slabs, contours[0]))
         except _UnknownThickness:
-            # Nothing says that a lone plane on a converted scan is not that scan's own slice.
-            if found and not isinstance(grid.header, Source) and len(found[1]) == 1:
+            if found and self._may_outline(grid, len(found[1])):
                 return drawn(*found, grid, xor)
             raise
 
     def _outlines(self, grid: Grid, axis: int, contour: Dataset) -> bool:
         """Whether the grid is the series that was outlined, or has as many slices as the file lists of it."""
-        listed = [len(items(each, "ContourImageSequence")) for each in self.header.outlined]
-        return was_drawn_on(grid, self.header, items(contour, "ContourImageSequence")) or (
-            (*grid.shape, 1)[axis] in listed
+        return was_drawn_on(grid, self.header, items(contour, "ContourImageSequence")) or any(
+            len(items(each, "ContourImageSequence")) == (*grid.shape, 1)[axis]
+            for each in self.header.outlined
         )
+
+    def _may_outline(self, grid: Grid, planes: int) -> bool:
+        """Whether nothing says that contours are of other slices: neither their series, nor a gap."""
+        if not isinstance(grid.header, Source):
+            return planes == 1
+        named = self.header.referenced_series
+        return not named or grid.header.headers[0].text("SeriesInstanceUID") in named
 
     @cached_property
     def _every_ring(self) -> Rings:
@@ -128,13 +134,10 @@ def _rings(contours: Sequence[Dataset]) -> list[np.ndarray]:
     for contour in contours:
         # Parsed from the stored text, which is many times quicker than a Python object for each number.
         if stored := stored_bytes(contour, "ContourData").strip(b" \0"):
-            points, kind = (
-                np.array(stored.split(b"\\"), float).reshape(-1, 3),
-                text(contour, "ContourGeometricType"),
-            )
-            if kind.startswith("CLOSED") or (
-                kind == "OPEN_PLANAR" and len(points) > 3 and (points[0] == points[-1]).all()
-            ):
+            points = np.fromiter(map(float, stored.split(b"\\")), float).reshape(-1, 3)
+            kind = text(contour, "ContourGeometricType")
+            is_loop = kind == "OPEN_PLANAR" and len(points) > 3 and (points[0] == points[-1]).all()
+            if kind.startswith("CLOSED") or is_loop:
                 rings.append(points)
     return rings
 

@@ -119,7 +119,13 @@ def _tells_apart(trait: int, places: list[list[Frame]], moments: dict[Frame, Any
 
 
 def _of(headers: Headers, traits: Sequence[Trait], frame: Frame) -> tuple[Any, ...]:
-    return tuple(trait(headers[frame.path], frame.number) for trait in traits)
+    values = []
+    for trait in traits:
+        try:
+            values.append(trait(headers[frame.path], frame.number))
+        except ValueError:  # an anonymiser's word in place of a number says nothing
+            values.append(())
+    return tuple(values)
 
 
 def _places(levels: np.ndarray) -> list[np.ndarray]:
