@@ -1,5 +1,6 @@
-"""The exceptions that priorseg raises on purpose."""
+"""The exceptions that priorseg raises on purpose, and what a user is told of others."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -44,3 +45,8 @@ def cannot_use(error: OSError) -> str:
     return (
         f"Cannot use {error.filename or 'a file'}: {error.strerror or error}. Check the path and its rights."
     )
+
+
+def ignore_dicom_warnings() -> None:
+    """For a process of our own. They are about padding and character sets, and quote paths and attributes."""
+    warnings.filterwarnings("ignore", module="pydicom|highdicom")

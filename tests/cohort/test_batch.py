@@ -219,7 +219,7 @@ def test_no_case_vanishes_from_a_folder(tmp_path, run, table):
     (tmp_path / "scans/p1/.priorseg").mkdir()
     (tmp_path / "scans/p2").chmod(0)
     words = [*OBEYING_MODES, sys.executable, "-m", "priorseg", "batch", "scans", "-o", "out", "--tissue"]
-    code = subprocess.run([*words, "--classes", "2"], capture_output=True).returncode
+    code = subprocess.run([*words, "--classes", "2", "--pattern", "t1"], capture_output=True).returncode
     (tmp_path / "scans/p2").chmod(0o700)
     reasons = {row["case"][:2]: row["reason"] for row in table()}
     causes = {"p1": "whole field", "p2": "ermission", "p3": "no such file", "p4": "Convert it"}
@@ -281,3 +281,12 @@ def test_scans_with_no_spacing_are_measured_in_pixels(run, table):
     assert 0.9 < float(row["hd95_px"]) < 1.5
     page = re.sub('base64,[^"]+', "", Path("out/report.html").read_text())
     assert (re.findall(r"\b(?:ml|mm)\b", page), page.count("sizes are in pixels")) == ([], 1)
+
+
+def test_what_reading_leaves_out_is_said_in_the_row_and_by_the_command(run):
+    ps.write("scans/a.nii", ps.Image(noisy(ball((40, 40), 20, 9)), np.eye(4)))
+    ps.write("out/a.nii.gz", ps.Image(np.ones((60, 40), np.uint8), np.eye(4), names={1: "liver"}))
+    (row,) = ps.batch("scans", "out", tissue=True)
+    said = "Part of liver lies outside the scan, and is left out."
+    assert (row["status"], row["reason"].endswith(said)) == ("corrected", True)
+    assert run("convert", "out/a.nii.gz", "b.nii", "--reference", "scans/a.nii").err == f"{said}\n"

@@ -1,13 +1,15 @@
 """Real processes, killed for real."""
 
+import shutil
 import signal
-from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import priorseg as ps
 from tests.cohort.processes import batch, masks, until
+from tests.hospital import write_series
 
 
 def started(listing):
@@ -45,14 +47,15 @@ def test_stopping_the_parent_loses_nothing_and_leaves_no_worker(discs, table, tm
     assert not list(tmp_path.rglob("*.part"))
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_what_a_worker_has_unpacked_goes_with_it(discs, tmp_path, blow):
-    (scratch := tmp_path / "tmp").mkdir()
-    process = batch(discs(80), "--jobs", 1, TMPDIR=str(scratch))
-    until(lambda: masks(tmp_path))
-    (worker,) = process.children()
-    (Path(worker.environ()["TMPDIR"]) / "IM1").write_text("Doe^Jane")
-    process.send_signal(blow)
-    assert process.wait(60) != 0
-    until(lambda: are_gone([worker]))
-    assert list(scratch.iterdir()) == []
+def test_a_terminated_batch_of_zips_has_its_table_and_no_dicom_in_the_temporary_folder(tmp_path, table):
+    write_series(tmp_path / "series", np.random.default_rng(0).integers(0, 900, (24, 24, 20), np.int16))
+    for name in "tmp", "scans":
+        (tmp_path / name).mkdir()
+    for number in range(40):
+        shutil.make_archive(tmp_path / f"scans/{number}", "zip", tmp_path / "series")
+    process = batch(tmp_path / "scans", "--tissue", "--jobs", 1, TMPDIR=str(tmp_path / "tmp"))
+    until(lambda: len(masks(tmp_path)) > 2)
+    process.terminate()
+    assert process.wait(60) == 128 + signal.SIGTERM
+    assert {row["status"] for row in table()} == {"review", "waiting"}
+    assert list((tmp_path / "tmp").iterdir()) == []

@@ -1,6 +1,10 @@
 """``priorseg batch``."""
 
+import signal
+import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,7 +67,7 @@ def batch(
         "method": method,
         "seed": seed,
     }
-    with working() as progress:
+    with _unwinding(), working() as progress:
         rows = ps.batch(
             scans,
             output,
@@ -97,3 +101,17 @@ def batch(
         note(f"{case} failed: {reason}")
     if failures:
         raise Exit(1)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Let ``kill`` and a closed terminal stop a batch as Ctrl-C does, so that it writes its table."""
+    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # nohup ignores one
+    for each in numbers:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in numbers:
+            signal.signal(each, signal.SIG_DFL)

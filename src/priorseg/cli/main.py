@@ -2,11 +2,10 @@
 
 import atexit
 import gc
+import io
 import os
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
 from typing import Annotated, NoReturn
 
 import typer
@@ -22,7 +21,7 @@ from priorseg.cli.segment import segment
 from priorseg.cli.tissue import tissue
 from priorseg.cli.train import train
 from priorseg.cli.view import view
-from priorseg.errors import InputError, cannot_use
+from priorseg.errors import InputError, cannot_use, ignore_dicom_warnings
 
 # Plain help appears in half the time of Rich's, and a plain traceback shows no local variables.
 app = typer.Typer(
@@ -58,8 +57,13 @@ def main(arguments: list[str] | None = None) -> None:
     # Numba makes many objects that live to the end, and searching them for cycles slows a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # A name that the console cannot show must not end the command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _unwinding():
+        with warnings.catch_warnings():
+            ignore_dicom_warnings()
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             app(arguments, prog_name="priorseg")
     except InputError as error:
         _fail(error.naming(flag))
@@ -72,17 +76,3 @@ def main(arguments: list[str] | None = None) -> None:
 def _fail(message: str) -> NoReturn:
     note(f"Error: {message}")
     sys.exit(2)
-
-
-@contextmanager
-def _unwinding() -> Iterator[None]:
-    """Let ``kill`` and a closed terminal end a command as Ctrl-C does, so that it clears up after itself."""
-    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
-    numbers = [each for each in numbers if signal.getsignal(each) == signal.SIG_DFL]  # nohup ignores one
-    for each in numbers:
-        signal.signal(each, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for each in numbers:
-            signal.signal(each, signal.SIG_DFL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os.path import realpath
 from pathlib import Path
 
 from priorseg.errors import InputError
@@ -17,7 +18,7 @@ class Targets:
         self._paths, self._overwrite = list(filter(None, outputs)), overwrite
         for number, path in enumerate(self._paths):
             check_writable(path)
-            if path.resolve() in map(Path.resolve, self._paths[:number]):
+            if realpath(path) in map(realpath, self._paths[:number]):
                 raise InputError(f"Writing {path} would replace another of its outputs. Choose another name.")
         if existing := [path for path in self._paths if path.exists()]:
             _check_unused(existing, filter(None, inputs))

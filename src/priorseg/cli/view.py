@@ -22,7 +22,7 @@ def view(
 ) -> None:
     """Click, correct and train in napari."""
     if find_spec("napari") is None:
-        raise InputError('The viewer needs napari. Install it with: pip install "priorseg[napari]"')
+        raise InputError('The viewer needs napari. In priorseg\'s folder, run: pip install ".[napari]"')
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}:
         raise InputError("There is no display to open a window on. Run this on a desktop, or with ssh -X.")
     from priorseg.napari.launch import open_window

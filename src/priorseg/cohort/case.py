@@ -11,7 +11,8 @@ from priorseg.cohort.identity import signature, voxel_digest
 from priorseg.cohort.ledger import Record, mask_digest
 from priorseg.cohort.migration import is_first_format, was_measured
 from priorseg.cohort.recipe import Recipe
-from priorseg.cohort.rows import Refusal, Row, failure, failure_of, with_private
+from priorseg.cohort.remarks import remarks
+from priorseg.cohort.rows import Refusal, Row, failure, failure_of, with_private, with_remarks
 from priorseg.cohort.tasks import Task
 from priorseg.errors import InputError
 from priorseg.image.image import Image
@@ -33,14 +34,15 @@ _UNSURE = (
 def run_case(task: Task, recipe: Recipe) -> list[Row]:
     """The case's rows. Whatever goes wrong costs this case only."""
     try:
-        return _finished(task, recipe).rows
+        with remarks() as heard:
+            return _finished(task, recipe, heard).rows
     except MemoryError:
         return failure("There was not enough memory. Run again with fewer jobs.")
     except Exception as error:
         return failure_of(error)
 
 
-def _finished(task: Task, recipe: Recipe) -> Record:
+def _finished(task: Task, recipe: Recipe, heard: list[str]) -> Record:
     started, ledger, path = time.perf_counter(), recipe.ledger, recipe.ledger.mask(task.case)
     # Signatures are taken before reading, so that a change at any later moment shows.
     files, mask_file = signature(task.files), signature([path])
@@ -72,6 +74,7 @@ def _finished(task: Task, recipe: Recipe) -> Record:
         mask_file = mask_file if mask_digest(path) == record.mask else ""
     own = [each | {"seconds": record.seconds} for each in record.structures]
     rows = _described(_corrected(record, mask) if is_kept else own, task, recipe, images[0], mask)
+    rows = [with_remarks(row, heard) for row in rows]
     if is_first_format(record) and not was_measured(record, rows):
         return replace(record, rows=[row | {"status": "review", "reason": _UNSURE} for row in rows])
     seen = recipe.seen(task, files, mask_file)

@@ -1,5 +1,6 @@
 """Workers on a Dask cluster."""
 
+import asyncio
 import logging
 import pickle
 import time
@@ -23,6 +24,7 @@ PATIENCE_S = 600  # with no worker at all, as when they are still queued
 
 def run_on_cluster(tasks: Sequence[Task], recipe: Recipe, address: str) -> Iterator[tuple[Task, list[Row]]]:
     """Each task with its rows, as it finishes. Workers must see the same files under the same paths."""
+    logging.getLogger("distributed.client").addFilter(_is_news)
     with _connected(address) as client:
         try:
             yield from _results(client, tasks, recipe)
@@ -34,6 +36,11 @@ def run_on_cluster(tasks: Sequence[Task], recipe: Recipe, address: str) -> Itera
             raise InputError(
                 f"The scheduler at {address} was lost. Start it, and run again: finished cases are kept."
             ) from error
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Closing a client that has lost its scheduler cancels its reconnecting, which it logs as a crash."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def _connected(address: str) -> Any:

@@ -141,7 +141,9 @@ def _task(header: list[str], cells: list[str], number: int, folder: Path, option
     faults = {
         "has more cells than the header. Put quotes around coordinates": any(cells[len(header) :]),
         "names no scan. Fill it in, or remove the row": not row["scan"].strip("| "),
-        "has a character that no path can hold. Remove it": "\0" in "".join(cells),
+        "has a character that no path can hold. Remove it": any(
+            "\0" in row[each] for each in ("scan", *_COLUMNS)
+        ),
         "has a frame that is not ras or lps. Leave it empty for indices": frame not in (None, "ras", "lps"),
         "has a volume that is no whole number. Count from 0": not (row["volume"] or "0").isdecimal(),
     }

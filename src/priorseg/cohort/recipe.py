@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from inspect import signature as parameters_of
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from priorseg.cohort.tasks import Task
 from priorseg.errors import InputError
 from priorseg.image.image import Image, as_image
 from priorseg.io.choices import Choice
+from priorseg.io.options import Options
+from priorseg.io.sources import segments_of
 from priorseg.model import archive
 from priorseg.model.model import Model
 
@@ -57,9 +60,10 @@ def checked_settings(settings: dict[str, Any], is_tissue: bool) -> dict[str, Any
         raise InputError(
             f"This batch takes no {name}. Put prompts in a table, and choose from: {', '.join(known)}."
         )
-    settings = (
-        settings | {"mask": as_image(settings["mask"])} if settings.get("mask") is not None else settings
-    )
+    if isinstance(mask := settings.get("mask"), str | PathLike):  # read once, so that all cases get the same
+        settings = settings | {"mask": segments_of(mask, Options()).flattened(allow_overlap=True)}
+    elif mask is not None:
+        settings = settings | {"mask": as_image(mask)}
     for name, value in settings.items():
         _plain(name, value)
     return settings

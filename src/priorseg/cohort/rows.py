@@ -20,6 +20,15 @@ def with_private(row: Row, **cells: str) -> Row:
     return row | {"private": row.get("private", {}) | cells}
 
 
+def with_remarks(row: Row, remarks: list[str]) -> Row:
+    if not remarks or row["status"] == "failed":
+        return row
+    reason = f"{row['reason']} Reading its files gave a warning.".strip()
+    return with_private(
+        row | {"reason": reason}, reason=" ".join([row["reason"], *dict.fromkeys(remarks)]).strip()
+    )
+
+
 def failure(reason: str) -> list[Row]:
     return [{"status": "failed", "reason": reason}]
 

@@ -33,7 +33,9 @@ class Summary:
         cards = []
         for number, (task, rows) in enumerate(zip(tasks, results, strict=True), 1):
             name = f"case {number:0{len(str(len(tasks)))}}" if self._anonymous else task.case
-            shown = [{key: self._shown(row).get(key) for key in columns} | {"case": name} for row in rows]
+            shown = [
+                {key: row.get(key) for key in columns} | {"case": name} for row in map(self._shown, rows)
+            ]
             cards.append(Card(name, shown, self._ledger.picture(task.case) if shown[0]["label"] else None))
         table = [row for card in cards for row in card.rows]
         with all_or_none():

@@ -1,5 +1,6 @@
 """The cases of a cohort, each under a name of its own."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -112,6 +113,8 @@ def _is_result(path: Path) -> bool:
 
 def _is_wanted(entry: Entry, pattern: str | None, options: Options) -> bool:
     stack = entry.stack
+    if not (stack or ending(entry.path) or os.access(entry.path, os.R_OK)):
+        return True  # a closed or lost folder, which may hold anything
     if stack and (stack.is_localiser if options.series is None else not stack.answers_to(options.series)):
         return False
     texts = entry.name, f"{Path(entry.name).with_name(entry.path.name)}", stack.description if stack else ""
@@ -122,10 +125,8 @@ def case_name(name: str) -> str:
     """A name that any file system takes, however deep the entry lies. BIDS names need no folders."""
     last = name.rpartition("/")[2]
     flat = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", last if last.startswith("sub-") else name).lstrip(".")
-    return (
-        _DEVICE.sub(r"\1_", flat).encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore")
-        or "case"
-    )
+    flat = _DEVICE.sub(r"\1_", flat)
+    return flat.encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore") or "case"
 
 
 def named_apart(tasks: Sequence[Task]) -> list[Task]:

@@ -10,10 +10,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from priorseg.cohort import worker as program
@@ -66,7 +65,6 @@ class _Worker:
     def __init__(self, recipe: Recipe, threads: int) -> None:
         self._recipe, self._threads = recipe, threads
         self._process: Any = None
-        self._scratch = ExitStack()
 
     def run(self, task: Task) -> list[Row]:
         try:
@@ -90,21 +88,14 @@ class _Worker:
         if process:
             with suppress(OSError), process:
                 process.kill()
-        self._scratch.close()
         return process and process.wait()
 
     def _start(self) -> None:
         self.close()
-        # A killed worker cannot remove what it has unpacked, so its temporary folder is ours.
-        scratch = self._scratch.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
-        environment = {
-            "NUMBA_NUM_THREADS": str(self._threads),
-            "OPENBLAS_NUM_THREADS": "1",
-            "TMPDIR": scratch,
-        }
+        environment = {"NUMBA_NUM_THREADS": str(self._threads), "OPENBLAS_NUM_THREADS": "1"}
         # In a session of its own, Ctrl-C reaches only the parent. -P keeps the user's folder off the path.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", program.__name__, scratch],
+            [sys.executable, "-P", "-m", program.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

@@ -18,7 +18,7 @@ contributions:
     - command: priorseg.reader
       accepts_directories: true
       filename_patterns:
-        ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.zip",
+        ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.hdr", "*.dcm", "*.zip",
          "*.png", "*.jpg", "*.jpeg", "*.tif", "*.tiff"]
   sample_data:
     - command: priorseg.phantom

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
 
 from priorseg.errors import InputError
 from priorseg.image.colours import colour
-from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
+from priorseg.io.files import image_of
+from priorseg.io.sources import Source
 from priorseg.report.planes import Plane, grey_limits, planes
 from priorseg.segmentation import Segmentation, size_text
 
@@ -20,9 +20,9 @@ _PANEL_INCHES = {1: 8.0, 3: 5.0}
 _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
 
 
-def preview(path: str | PathLike[str], scan: Image | ArrayLike, result: Segmentation) -> None:
+def preview(path: str | PathLike[str], scan: Source, result: Segmentation) -> None:
     """Write a PNG of the outlines on the scan: true aspect, radiological orientation, three planes in 3-D."""
-    path, scan = Path(path), as_image(scan)
+    path, scan = Path(path), image_of(scan)
     views = planes(scan, scan.with_array(result.mask.array))
     inches_per_mm = _PANEL_INCHES[len(views)] / max(max(view.size_mm) for view in views)
     widths = [view.size_mm[0] * inches_per_mm for view in views]
