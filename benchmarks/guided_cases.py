@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import priorseg as ps
 from priorseg.image.box import Box
+from priorseg.image.distance import distance_to
 from priorseg.image.labels import main_pieces
 
 # Name, data set, labels.
@@ -41,6 +42,22 @@ class Case:
         tight = Box.around(self.truth)
         depth = ndimage.distance_transform_edt(np.pad(self.truth[tight.slices], 1), self.scan.grid.spacing)
         return random.choice(np.argwhere(depth >= depth.max() / 2)) - 1 + tight.low
+
+    def next_click(self, mask: np.ndarray) -> tuple[np.ndarray, bool] | None:
+        """The deepest voxel of the errors of ``mask`` and whether it is in the object, if there is any."""
+        clicks = []
+        for inside, error in (True, self.truth > mask), (False, self.truth < mask):
+            if error.any():
+                tight = Box.around(error)
+                depth = distance_to(~np.pad(error[tight.slices], 1), self.scan.grid.spacing)
+                clicks.append(
+                    (
+                        depth.max(),
+                        np.add(np.unravel_index(depth.argmax(), depth.shape), tight.low) - 1,
+                        inside,
+                    )
+                )
+        return max(clicks, key=lambda click: click[0])[1:] if clicks else None
 
     def largest_slice(self) -> "Case":
         """The axial slice where the structure is largest, with its largest piece only."""

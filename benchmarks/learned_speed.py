@@ -99,7 +99,9 @@ def main() -> None:
             ps.write("scan.nii.gz", ps.Image(np.tile(scan.array, repeats), scan.grid.affine))
             row(
                 name,
-                *command_with_memory("segment", "scan.nii.gz", "--model", "organs.psm", "-o", "mask.nii.gz"),
+                *command_with_memory(
+                    "segment", "scan.nii.gz", "--model", "organs.psm", "-o", "mask.nii.gz", "--overwrite"
+                ),
             )
         swarm_against_peer(model, truth)
 

@@ -54,7 +54,7 @@ def measure(name: str, pair: Pair, model: ps.Model) -> None:
     box, click = tight.grown(np.multiply(tight.shape, 0.08)), np.argwhere(truth.array[tight.slices])
     click = click[len(click) // 3] + tight.low
     corners, point = ":".join(",".join(map(str, each)) for each in box), ",".join(map(str, click))
-    segment = "segment", "in/scan.nii.gz", "-o", "mask.nii.gz"
+    segment = "segment", "in/scan.nii.gz", "-o", "mask.nii.gz", "--overwrite"
     features: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {
         "Box": (partial(ps.segment, scan, box=box), (*segment, f"--box={corners}"), ("list.csv",)),
         "Click": (partial(ps.segment, scan, points=[click]), (*segment, "--point", point), ()),

@@ -56,7 +56,9 @@ def on_their_own(case: Case, folder: Path) -> None:
     box, click = case.box(TIGHT, random), [case.click(random)]
     ps.write(folder / "slice.png", flat.scan)
     corners = ":".join(",".join(map(str, corner)) for corner in flat.box(TIGHT, random))
-    segment = partial(command, "segment", folder / "slice.png", "--box", corners, "-o", folder / "mask.png")
+    segment = partial(
+        command, "segment", folder / "slice.png", "--box", corners, "-o", folder / "mask.png", "--overwrite"
+    )
     works = {
         "Box on a slice": partial(ps.segment, flat.scan, box=flat.box(TIGHT, random)),
         "Click on a slice": partial(ps.segment, flat.scan, points=[flat.click(random)]),

@@ -80,7 +80,11 @@ def main() -> None:
         print_row(name, scores(ours(scan)), scores(ours(scan, bias=False)))
     with tempfile.TemporaryDirectory() as scratch:
         cost = command_with_memory(
-            "tissue", folder / "images" / "t1_pn3_rf20.nii.gz", "-o", f"{scratch}/classes.nii.gz"
+            "tissue",
+            folder / "images" / "t1_pn3_rf20.nii.gz",
+            "-o",
+            f"{scratch}/classes.nii.gz",
+            "--overwrite",
         )
     print("\nThe whole command takes {:.1f} s and {} MB.".format(*cost))
     if not arguments.ours_only:

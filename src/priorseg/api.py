@@ -16,6 +16,7 @@ from priorseg.errors import InputError
 from priorseg.guided.job import correct_guided, segment_guided
 from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings, in_range
+from priorseg.image.labels import as_labels
 from priorseg.image.orient import array_on
 from priorseg.io.choices import Wanted
 from priorseg.io.files import image_of
@@ -142,16 +143,32 @@ def correct(
     points: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
     scribbles: Source | None = None,
+    label: int | str | None = None,
+    progress: Progress | None = None,
 ) -> Segmentation:
-    """Mend one structure's ``mask`` near the prompts of ``segment``, and leave the rest of it as it is.
+    """Mend one structure of a mask where it disagrees with the marks, and leave the rest as it is.
 
-    A mark on the object adds what looks like it and is joined to it. One on the background takes away the
-    part around it, up to an edge or a neck.
+    A mark on the object adds the part that it lies in, however large, and one on the background takes its
+    part away. Pass all the marks so far: those that the mask already obeys help to place the new ones.
+
+    Args:
+        scan: The scan that the mask lies on.
+        mask: A mask or a label map, from any source. Its values and names are kept.
+        points: Clicks in the structure.
+        exclude: Clicks on what to leave out.
+        scribbles: An image with 1 on the structure, 2 on the background and 0 elsewhere.
+        label: The value or name of the structure, if the mask holds several. A new value starts one.
+        progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
+
+    Raises:
+        InputError: If the scan or a mark cannot be used, or if it is unclear which structure is meant.
     """
     image = image_of(scan)
     strokes = None if scribbles is None else prompt_mask(scribbles, image)
     (prompt,) = parse(image.grid, None, points, exclude, None, strokes, needed=False)
-    return correct_guided(image, array_on(image.grid, prompt_mask(mask, image), "mask") > 0, prompt)
+    given = prompt_mask(mask, image)
+    labels = image.with_array(as_labels(array_on(image.grid, given, "mask"), "mask"), given.names)
+    return correct_guided(image, labels, label, prompt, progress or silent)
 
 
 def tissue(

@@ -7,36 +7,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorseg.errors import InputError
-from priorseg.guided.auto import Outline, outline_auto
-from priorseg.guided.correct import corrected
+from priorseg.guided.auto.outline import outline_auto, pieces_of
 from priorseg.guided.prompt import Prompt
 from priorseg.guided.published import outline_published
 from priorseg.guided.review import Review, review
-from priorseg.guided.settings import Settings
+from priorseg.guided.settings import SCRIBBLED, Settings, in_range
 from priorseg.image.box import Box, move
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
+from priorseg.image.labels import label_boxes
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step, portion
-from priorseg.segmentation import Segmentation, measure
+from priorseg.segmentation import Segmentation, Structure, measure
 
 _CONTEXT = {"auto": 0.5, "published": 0.1}  # what a method sees beyond each face of a box, in its widths
 _SOFT_VOXELS = 20
 
 
 class _Result(NamedTuple):
-    """One object's outline, the settings that it used, the voxels that it left out, and its review."""
+    """One object's mask, the settings that it used, the voxels that it left out, and its review."""
 
-    outline: Outline
+    mask: Field
+    stop: Stop
     settings: Settings
     ignored: int
     signs: Review | None
+
+    def judged(self, structure: Structure) -> Structure:
+        return replace(structure, status="review" if self.reason else "ok", reason=self.reason)
 
     @property
     def reason(self) -> str:
         if self.signs is None:
             return "The contour vanished. Move the prompt onto the object."
-        unsettled = self.outline.stop is Stop.ITERATION_LIMIT
+        unsettled = self.stop is Stop.ITERATION_LIMIT
         return self.signs.reason or (
             "The contour had not settled. Allow more iterations." if unsettled else ""
         )
@@ -52,31 +57,74 @@ def segment_guided(
         )
         for number, prompt in enumerate(prompts)
     ]
-    outlines = [each.outline for each in results]
     # Zeroed pages cost nothing until they are written, so a large scan is no slower than a small one.
     order: Any = "F" if scan.array.flags.f_contiguous else "C"
     labels = np.zeros(scan.grid.shape, np.min_scalar_type(len(prompts)), order)
-    for label, outline in sorted(enumerate(outlines, 1), key=lambda pair: -np.count_nonzero(pair[1].mask)):
-        labels[outline.box.slices][outline.mask] = label
+    for label, result in sorted(enumerate(results, 1), key=lambda pair: -pair[1].mask.voxels):
+        labels[result.mask.box.slices][result.mask.values] = label
+    for label, prompt in enumerate(prompts, 1):
+        marked = tuple(prompt.inside.T)
+        labels[marked] = np.where(labels[marked], label, 0)
     structures = tuple(
-        replace(
-            measure(label, "object", labels[each.outline.box.slices] == label, scan.grid),
-            status="review" if each.reason else "ok",
-            reason=each.reason,
-        )
+        each.judged(measure(label, "object", labels[each.mask.box.slices] == label, scan.grid))
         for label, each in enumerate(results, 1)
     )
+    progress(Step("done", 1.0))
+    return _segmentation(scan, scan.with_array(labels), structures, results)
+
+
+def correct_guided(
+    scan: Image, mask: Image, wanted: int | str | None, prompt: Prompt, progress: Progress
+) -> Segmentation:
+    """Mend one structure of ``mask``. It takes voxels from another only if a mark lies on that."""
+    boxes = dict(label_boxes(mask.array))
+    label = _chosen(wanted, list(boxes), mask.names)
+    labels = mask.array.astype(np.promote_types(mask.array.dtype, np.min_scalar_type(label)))
+    before = Field(boxes[label], labels[boxes[label].slices] == label) if label in boxes else None
+    result = _outline(scan, prompt, Settings(), progress, before)
+    yielding = [0, label, *np.unique(labels[tuple(prompt.inside.T)])]
+    if before:
+        labels[before.box.slices][before.values] = 0
+    block, boxes[label] = labels[result.mask.box.slices], result.mask.box
+    block[result.mask.values & np.isin(block, yielding) if len(boxes) > 1 else result.mask.values] = label
+    measured = (
+        measure(each, mask.names.get(each, "object"), labels[box.slices] == each, scan.grid)
+        for each, box in sorted(boxes.items())
+    )
+    structures = tuple(result.judged(each) if each.label == label else each for each in measured)
+    progress(Step("done", 1.0))
+    return _segmentation(scan, scan.with_array(labels, mask.names), structures, [result])
+
+
+def _chosen(wanted: int | str | None, present: list[int], names: dict[int, str]) -> int:
+    listed = ", ".join(f"{each} ({names[each]})" if each in names else str(each) for each in present)
+    if wanted is None:
+        if len(present) > 1:
+            raise InputError(
+                f"The mask holds several structures: {listed}. Say which to correct with label=."
+            )
+        return present[0] if present else 1
+    if not isinstance(wanted, str):
+        return int(in_range("label", wanted, (1, 2**32 - 1)))
+    for value, name in names.items():
+        if name.casefold() == wanted.casefold():
+            return value
+    raise InputError(f"The mask has no structure named {wanted!r}. Choose from {listed or 'new values'}.")
+
+
+def _segmentation(
+    scan: Image, mask: Image, structures: tuple[Structure, ...], results: list[_Result]
+) -> Segmentation:
     records = [each.settings.record() for each in results]
     # A choice made from the image may differ between boxes, and is then listed for each.
     record = {
         name: value if all(each[name] == value for each in records) else [each[name] for each in records]
         for name, value in records[0].items()
     }
-    stop = next((outline.stop for outline in outlines if outline.stop is not Stop.CONVERGED), Stop.CONVERGED)
-    progress(Step("done", 1.0))
+    stop = next((each.stop for each in results if each.stop is not Stop.CONVERGED), Stop.CONVERGED)
     ignored = sum(each.ignored for each in results)
     return Segmentation(
-        scan.with_array(labels),
+        mask,
         structures,
         record,
         stop is Stop.CONVERGED,
@@ -87,34 +135,22 @@ def segment_guided(
     )
 
 
-def correct_guided(scan: Image, mask: np.ndarray, prompt: Prompt) -> Segmentation:
-    """Mend ``mask``. As in ``segment_guided``, a slice is the same problem however it is stored."""
-    spacing = np.compress(np.array(scan.grid.shape) > 1, scan.grid.spacing)
-    local = prompt.within(Box.whole(scan.grid.shape))
-    mended = corrected(scan.array.squeeze(), spacing, mask.squeeze(), local).reshape(mask.shape)
-    block = Box.around(mended) if mended.any() else Box.whole((1,) * mask.ndim)
-    structure = measure(1, "object", mended[block.slices], scan.grid)
-    return Segmentation(
-        scan.with_array(mended.view(np.uint8)), (structure,), {}, True, Stop.CONVERGED.value, scan=scan
-    )
-
-
 def _soft(grid: Grid, results: list[_Result]) -> np.ndarray:
     chances = np.zeros(grid.shape, np.float32)
-    for (box, mask, _), _, _, signs in results:
+    for mask, *_, signs in results:
         if signs:
-            block = box.grown(_SOFT_VOXELS).clipped(Box.whole(grid.shape))
-            soft = signs.chances(move(mask, box, block), np.array(grid.spacing))
+            block = mask.box.grown(_SOFT_VOXELS).clipped(Box.whole(grid.shape))
+            soft = signs.chances(move(mask.values, mask.box, block), np.array(grid.spacing))
             np.maximum(chances[block.slices], soft, out=chances[block.slices])
     return chances
 
 
-def _outline(scan: Image, prompt: Prompt, settings: Settings, progress: Progress) -> _Result:
+def _outline(
+    scan: Image, prompt: Prompt, settings: Settings, progress: Progress, before: Field | None = None
+) -> _Result:
     block = whole = Box.whole(scan.grid.shape)
     if prompt.box:
-        widths = np.array(prompt.box.shape)
-        context = _CONTEXT["auto" if settings.method == "auto" else "published"]
-        block = prompt.box.grown(context * widths * (widths > 1)).clipped(whole)
+        block = _block(prompt, prompt.box, settings.method).clipped(whole)
     ignored = _check_contrast(scan.array[(prompt.box or whole).slices], "box" if prompt.box else "image")
     # Axes of one voxel are dropped, so a slice is the same 2-D problem however it is stored.
     axes = np.array(block.shape) > 1
@@ -123,15 +159,30 @@ def _outline(scan: Image, prompt: Prompt, settings: Settings, progress: Progress
     array, spacing = scan.array[block.slices].squeeze(), np.array(scan.grid.spacing)[axes]
     local = prompt.within(block)
     if settings.method == "auto":
-        outline = outline_auto(array, spacing, local, settings.max_iterations, progress)
+        start = []
+        if before:
+            box = Box.between(*np.array(before.box)[:, axes])
+            start = pieces_of(Field(box, before.values.reshape(box.shape)))
+        mask, stop = outline_auto(array, spacing, local, start, settings.max_iterations, progress)
+        if ignored:
+            mask.values[~np.isfinite(array[mask.box.slices])] = False
     else:
         contour, settings = outline_published(array, spacing, local, settings, progress)
-        outline = Outline(Box.whole(array.shape), contour.mask, contour.stop)
-    signs = review(array, spacing, outline.mask, outline.box, local.box) if outline.mask.any() else None
+        mask, stop = Field(Box.whole(array.shape), contour.mask), contour.stop
+    signs = review(array, spacing, mask.values, mask.box, local.box) if mask.values.any() else None
     low, high = np.array(block.low), np.array(block.high)
-    high[axes], low[axes] = low[axes] + outline.box.high, low[axes] + outline.box.low
+    high[axes], low[axes] = low[axes] + mask.box.high, low[axes] + mask.box.low
     box = Box.between(low, high)
-    return _Result(Outline(box, outline.mask.reshape(box.shape), outline.stop), settings, ignored, signs)
+    return _Result(
+        Field(box, mask.values.reshape(box.shape)), stop if signs else Stop.VANISHED, settings, ignored, signs
+    )
+
+
+def _block(prompt: Prompt, box: Box, method: str) -> Box:
+    """What a method sees around a box. One that learns from scribbles sees them all."""
+    widths = np.array(box.shape)
+    block = box.grown(_CONTEXT["auto" if method == "auto" else "published"] * widths * (widths > 1))
+    return block.joined(Box.of_points(prompt.outside)) if prompt.avoid and method in SCRIBBLED else block
 
 
 def _check_contrast(values: np.ndarray, place: str) -> int:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
-from priorseg.image.labels import as_labels
+from priorseg.image.labels import as_labels, count
 from priorseg.image.orient import array_on
 
 _OBJECT, _BACKGROUND = 1, 2
@@ -24,29 +25,37 @@ _COUNTING = "Indices count (column, row, slice) from 0."
 class Prompt:
     """The hints about one object. Marks are voxel indices, one voxel a row.
 
-    ``seeds`` are the clicks and strokes on the object, ``avoid`` the marks on the background, and ``rough``
+    ``seeds`` are the clicks and strokes on the object, ``avoid`` those on the background, and ``rough``
     the pieces of a rough mask.
     """
 
+    ndim: int
     box: Box | None
     seeds: tuple[np.ndarray, ...]
-    avoid: np.ndarray
+    avoid: tuple[np.ndarray, ...]
     rough: tuple[np.ndarray, ...]
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        return self.marks(self.seeds)
+
+    @cached_property
+    def outside(self) -> np.ndarray:
+        return self.marks(self.avoid)
 
     def marks(self, groups: tuple[np.ndarray, ...]) -> np.ndarray:
         """Several groups of marks as one."""
-        return np.concatenate([self.avoid[:0], *groups])
+        return np.concatenate([np.empty((0, self.ndim), int), *groups])
 
     def within(self, block: Box) -> Prompt:
         """The prompt as seen from ``block``, without the axes along which the block is one voxel long."""
         axes = np.array(block.shape) > 1
-
-        def local(marks: np.ndarray) -> np.ndarray:
-            return np.asarray(block.local(marks)[:, axes])
-
-        seeds, rough = (tuple(filter(len, map(local, groups))) for groups in (self.seeds, self.rough))
+        groups = (
+            tuple(local[:, axes] for marks in group if len(local := block.local(marks)))
+            for group in (self.seeds, self.avoid, self.rough)
+        )
         box = self.box and Box.between(*(np.subtract(corner, block.low)[axes] for corner in self.box))
-        return Prompt(box, seeds, local(self.avoid), rough)
+        return Prompt(int(axes.sum()), box, *groups)
 
 
 def paint(marks: np.ndarray, block: Box) -> np.ndarray:
@@ -68,11 +77,7 @@ def parse(
     """One prompt a box, or a single one if there is no box. Unless ``needed``, it may be blank."""
     boxes = [] if box is None else parse_boxes(box, grid)
     seeds = tuple(parse_points(points, grid, "point")[:, None])
-    avoid = parse_points(exclude, grid, "point to exclude")
-    if boxes:
-        for seed in seeds:
-            if not any(each.holds(seed).all() for each in boxes):
-                raise InputError(f"The point {seed[0].tolist()} lies in no box. Move it, or widen a box.")
+    avoid = tuple(parse_points(exclude, grid, "point to exclude")[:, None])
     if scribbles is not None:
         strokes = as_labels(array_on(grid, scribbles, "scribble image"), "scribbles")
         if strokes.max() > _BACKGROUND:
@@ -80,7 +85,7 @@ def parse(
                 f"Expected scribbles of 1 (object), 2 (background) and 0, got {strokes.max()}. Relabel them."
             )
         seeds += _pieces(strokes == _OBJECT)
-        avoid = np.concatenate([avoid, *_pieces(strokes == _BACKGROUND)])
+        avoid += _pieces(strokes == _BACKGROUND)
     rough = () if init is None else _pieces(array_on(grid, init, "starting mask") > 0)
     if init is not None and not rough:
         raise InputError("The starting mask is empty. Mark part of the object in it.")
@@ -88,13 +93,34 @@ def parse(
         raise InputError(
             "Nothing marks the object. Give a box, a point, a starting mask, or scribbles with label 1."
         )
-    for seed in seeds if len(avoid) else ():
-        both = np.isin(np.ravel_multi_index(seed.T, grid.shape), np.ravel_multi_index(avoid.T, grid.shape))
-        if both.any():
-            raise InputError(
-                f"Voxel {seed[both][0].tolist()} is marked both in and out. Remove one of the marks."
-            )
-    return [Prompt(each, seeds, avoid, rough) for each in boxes] or [Prompt(None, seeds, avoid, rough)]
+    prompt = Prompt(grid.ndim, None, seeds, avoid, rough)
+    both = np.isin(*(np.ravel_multi_index(marks.T, grid.shape) for marks in (prompt.inside, prompt.outside)))
+    for voxel in prompt.inside[both]:
+        raise InputError(f"Voxel {voxel.tolist()} is marked both in and out. Remove one of the marks.")
+    for seed in seeds if boxes else ():
+        if not any(each.holds(seed).any() for each in boxes):
+            raise InputError(f"The mark at {seed[0].tolist()} lies in no box. Move it, or widen a box.")
+    shares = zip(boxes, _shared_out(seeds, boxes, grid), _shared_out(rough, boxes, grid), strict=True)
+    return [replace(prompt, box=box, seeds=own, rough=pieces) for box, own, pieces in shares] or [prompt]
+
+
+def _shared_out(groups: tuple[np.ndarray, ...], boxes: list[Box], grid: Grid) -> list[tuple[np.ndarray, ...]]:
+    """For each box, its own groups of marks, cut off at its faces.
+
+    A group belongs to the box that holds most of it, and among equals to the one with the nearest middle.
+    """
+
+    def claim(box: Box, marks: np.ndarray) -> tuple[int, float]:
+        offset = (marks.mean(axis=0) + 0.5 - np.mean(box, axis=0)) * grid.spacing
+        return count(box.holds(marks)), -float(np.linalg.norm(offset))
+
+    shares: list[list[np.ndarray]] = [[] for _ in boxes]
+    for marks in groups if boxes else ():
+        claims = [claim(box, marks) for box in boxes]
+        owner = claims.index(max(claims))
+        if len(held := marks[boxes[owner].holds(marks)]):
+            shares[owner].append(held)
+    return [tuple(each) for each in shares]
 
 
 def _numbers(given: ArrayLike, rows: tuple[int, ...], expected: str) -> np.ndarray:

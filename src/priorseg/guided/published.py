@@ -11,7 +11,7 @@ import numpy as np
 
 from priorseg.guided.prompt import Prompt, paint
 from priorseg.guided.reference import class_reference, scribble_reference
-from priorseg.guided.settings import Settings
+from priorseg.guided.settings import SCRIBBLED, Settings
 from priorseg.image.box import Box
 from priorseg.image.distance import distance_to
 from priorseg.image.labels import main_pieces
@@ -34,7 +34,7 @@ def outline_published(
     everywhere = not (prompt.box or prompt.seeds or prompt.rough)
     whole, known = Box.whole(array.shape), foreground(array) if everywhere else np.isfinite(array)
     binned = histogram(array, known)
-    seeds, avoid = paint(prompt.marks(prompt.seeds), whole), paint(prompt.avoid, whole)
+    seeds, avoid = paint(prompt.inside, whole), paint(prompt.outside, whole)
     barred = avoid | ~known
     if prompt.box:
         allowed = np.zeros(array.shape, bool)
@@ -44,8 +44,8 @@ def outline_published(
 
     if settings.method in ("cv-fcm", "cv-hmrf"):
         reference, settings = class_reference(binned, spacing, start, settings)
-    elif settings.method in ("cv-knn", "cv-svm"):
-        reference = scribble_reference(binned, spacing, seeds, avoid, settings)
+    elif settings.method in SCRIBBLED:
+        reference = scribble_reference(binned, spacing, prompt, settings)
     else:
         reference = np.zeros(array.shape, np.float32)
     if everywhere:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from priorseg.errors import InputError
+from priorseg.guided.prompt import Prompt
 from priorseg.guided.settings import Settings
 from priorseg.image.filters import blur
 from priorseg.intensity.fcm import fuzzy_labels
@@ -59,13 +60,13 @@ def _excess(inside: np.ndarray, total: np.ndarray) -> np.ndarray:
 
 
 def scribble_reference(
-    binned: Histogram, spacing: np.ndarray, seeds: np.ndarray, avoid: np.ndarray, settings: Settings
+    binned: Histogram, spacing: np.ndarray, prompt: Prompt, settings: Settings
 ) -> np.ndarray:
     """The soft reference from KNN or an SVM, trained on each marked voxel's intensity and local mean."""
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.svm import SVC
 
-    if not (seeds.any() and avoid.any()):
+    if not (prompt.seeds and prompt.avoid):
         raise InputError(
             f"{settings.method} learns from scribbles: mark the object with 1 and the background with 2."
         )
@@ -75,12 +76,18 @@ def scribble_reference(
     cells = np.rint(own).astype(np.uint16) * _FEATURE_LEVELS + np.rint(local).astype(np.uint16)
     pairs = np.indices((_FEATURE_LEVELS, _FEATURE_LEVELS)).reshape(2, -1).T
     random = np.random.default_rng(settings.seed)
-    # Equal numbers of both kinds, so that the longer stroke does not outvote the other.
-    count = int(np.clip(min(seeds.sum(), avoid.sum()), _NEIGHBOURS, _MOST_SAMPLES))
-    samples = pairs[
-        np.concatenate([np.resize(random.permutation(cells[marked]), count) for marked in (seeds, avoid)])
-    ]
-    is_background = np.repeat([False, True], count)
+    # Both kinds weigh the same, and so do the strokes of a kind: a long one must not outvote a short one.
+    strokes = max(len(prompt.seeds), len(prompt.avoid))
+    count = int(np.clip(min(len(prompt.inside), len(prompt.outside)), _NEIGHBOURS, _MOST_SAMPLES))
+    count = max(count, min(_NEIGHBOURS * strokes, _MOST_SAMPLES))
+    inside, outside = (
+        np.concatenate(
+            [np.resize(random.permutation(cells[tuple(each.T)]), -(-count // len(kind))) for each in kind]
+        )
+        for kind in (prompt.seeds, prompt.avoid)
+    )
+    samples = pairs[np.concatenate([inside, outside])]
+    is_background = np.repeat([False, True], [len(inside), len(outside)])
     if settings.method == "cv-knn":
         table = (
             2 * KNeighborsClassifier(_NEIGHBOURS).fit(samples, is_background).predict_proba(pairs)[:, 1] - 1

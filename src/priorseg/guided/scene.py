@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from priorseg.guided.sampling import sampled
 from priorseg.image.box import Box
-from priorseg.image.filters import blur, gradient, resize
+from priorseg.image.filters import blur, gradient
 from priorseg.image.labels import ball_radius
-from priorseg.intensity.histogram import cleaned, quantiles
+from priorseg.intensity.histogram import quantiles
 
 CLASSES = 24
 _NOISE_OVER_SLOPE = (0.012, 0.052)  # in radii: below the first a scene is clear, above the second doubtful
@@ -45,10 +46,7 @@ class Scene:
         self.shape = tuple(np.clip(wanted, np.minimum(lengths, 3), lengths).tolist())
         self.zoom = self.shape / lengths
         self.spacing = spacing / self.zoom
-        # A few samples to each small voxel are enough, and keep the cost the same for any size of box.
-        strides = np.maximum(lengths // self.shape // 2, 1)
-        samples = array[self.window.slices][tuple(slice(step // 2, None, step) for step in strides)]
-        self.values = resize(cleaned(samples), self.shape)
+        self.values = sampled(array, self.window, self.shape)
 
         self.steps = 2 / (self.zoom * box.shape)
         self.corner = 2 * np.subtract(self.window.low, box.low) / box.shape - 1 + self.steps / 2
@@ -75,26 +73,6 @@ class Scene:
     def size_of(self, voxels: float) -> float:
         """The ``size`` of the ellipse that holds so many voxels."""
         return ball_radius(voxels * self.steps.prod(), self.ndim)
-
-    def locate(self, marks: np.ndarray) -> tuple[np.ndarray, ...]:
-        """An index of the scene's voxels under those ``marks`` that lie in its window."""
-        return tuple(((self.window.local(marks) + 0.5) * self.zoom).astype(int).T)
-
-    def paint(self, marks: np.ndarray) -> np.ndarray:
-        mask = np.zeros(self.shape, bool)
-        mask[self.locate(marks)] = True
-        return mask
-
-    def box_around(self, mask: np.ndarray) -> Box:
-        """The box, in the scan's voxels, around a mask of the scene."""
-        low, high = Box.around(mask)
-        return Box.between(np.floor(low / self.zoom), np.ceil(high / self.zoom - 1e-6)).shifted(
-            self.window.low
-        )
-
-    def enlarged(self, array: np.ndarray) -> np.ndarray:
-        """An array that covers the scene, on the scan's own voxels within the box."""
-        return resize(array, self.window.shape)[self.box.within(self.window)]
 
     @cached_property
     def beyond_box(self) -> np.ndarray:

@@ -19,6 +19,7 @@ PARAMETERS = {
     "cv-knn": ("weight", *_CHAN_VESE),
     "cv-svm": ("weight", *_CHAN_VESE),
 }
+SCRIBBLED = ("cv-knn", "cv-svm")
 _COMMON = ("method", "max_iterations", "seed")
 _RANGES = {
     "weight": (0, 1),
@@ -84,7 +85,7 @@ class Settings:
 def in_range(name: str, value: float, limits: tuple[float, float] | None = None) -> float:
     """The value of a parameter, if it is within ``limits`` or its usual range."""
     low, high = limits or _RANGES[name]
-    whole = name in ("classes", "object_classes", "max_iterations", "seed")
+    whole = name in ("classes", "object_classes", "max_iterations", "seed", "label")
     if not (math.isfinite(value) and low <= value <= high) or (whole and value % 1):
         raise InputError(
             f"Expected {name} to be a {'whole ' * whole}number from {low} to {high}, got {value}."

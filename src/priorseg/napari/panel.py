@@ -17,6 +17,7 @@ from priorseg.napari.files import Files
 from priorseg.napari.jobs import Jobs, warm_up
 from priorseg.napari.layers import PATH_KEY, SCAN_KEY, full_range, scan_layer
 from priorseg.napari.workspace import Marks, Workspace
+from priorseg.segmentation import NO_SPACING
 
 _TICK_MS = 300
 
@@ -88,7 +89,7 @@ class Panel(QWidget):
             )
             self.canvas.structures.selected_label = self._label
             self.controls.table.fill(self.workspace, self._label)
-            self.canvas.show(parts[self._label].marks or Marks())
+            self.canvas.show(parts[self._label].marks)
 
     def use(self, tool: str) -> None:
         self.controls.buttons[tool].setChecked(True)
@@ -184,7 +185,7 @@ class Panel(QWidget):
     def mark(self, marks: Marks) -> None:
         workspace, label = self.workspace, self._label
 
-        def done(result: tuple[Marks | None, ps.Segmentation]) -> None:
+        def done(result: tuple[Marks, ps.Segmentation]) -> None:
             workspace.take_outline(label, *result)
             if marks.box:
                 self.use("Click")
@@ -247,6 +248,8 @@ class Panel(QWidget):
         self._viewer.reset_view()
         self.refresh()
         self.use("Click")
+        if not scan.grid.calibrated:
+            self.say(NO_SPACING)
 
     def _show_plane(self, _: object) -> None:
         self.controls.planes.setCurrentIndex(self._viewer.dims.order[0] if self._viewer.dims.ndim == 3 else 0)

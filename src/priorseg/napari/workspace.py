@@ -13,7 +13,7 @@ import numpy as np
 import priorseg as ps
 from priorseg.image.box import Box
 from priorseg.image.place import Patch
-from priorseg.progress import Progress
+from priorseg.segmentation import size_text
 
 _MOST_UNDO_STEPS = 50
 
@@ -27,7 +27,7 @@ class Marks:
     outside: tuple[np.ndarray, ...] = ()
 
     def then(self, later: Marks) -> Marks:
-        """Both sets of marks. A later box starts afresh, and a later stroke overrules any it crosses."""
+        """The marks that stand. A box starts afresh, and a stroke overrules the box and any stroke it crosses."""
         if later.box:
             return later
 
@@ -35,13 +35,8 @@ class Marks:
             taken = {tuple(voxel) for stroke in opposed for voxel in stroke}
             return tuple(stroke for stroke in strokes if taken.isdisjoint(map(tuple, stroke)))
 
-        box = self.box
-        for stroke in later.inside:
-            box = (
-                box if box is None or box.holds(stroke).all() else box.joined(Box.of_points(stroke).grown(2))
-            )
         inside, outside = spared(self.inside, later.outside), spared(self.outside, later.inside)
-        return Marks(box, inside + later.inside, outside + later.outside)
+        return Marks(None, inside + later.inside, outside + later.outside)
 
     def arguments(self, grid: ps.Grid) -> dict[str, Any]:
         clicks = [stroke[0] for stroke in self.inside if len(stroke) == 1]
@@ -57,17 +52,18 @@ class Marks:
 
 @dataclass(frozen=True)
 class Part:
-    """A structure. While it has ``marks``, they alone made it, and each new mark outlines it anew.
+    """A structure, and the ``marks`` that it has had since it came from a box, a model, a file or the brush.
 
     ``covered`` is what its outline took from larger structures, to give back.
     """
 
     name: str
-    marks: Marks | None = field(default_factory=Marks)
+    marks: Marks = field(default_factory=Marks)
     confidence: float | None = None
     status: str = ""
     reason: str = ""
     covered: Patch | None = None
+    prompted: bool = True  # made by marks alone
 
 
 class Workspace:
@@ -88,10 +84,7 @@ class Workspace:
         return self.scan.with_array(self.labels.copy("F"), names)
 
     def size(self, label: int) -> str:
-        grid = self.scan.grid
-        if grid.ndim == 2:
-            return f"{self._voxels[label] * np.prod(grid.spacing):.0f} mm²"
-        return f"{self._voxels[label] * grid.voxel_ml:.1f} ml"
+        return size_text(self._voxels[label], self.scan.grid)
 
     def add(self, name: str = "", wish: int = 0) -> int:
         """The label of a new, empty structure: ``wish`` if that is free."""
@@ -118,25 +111,21 @@ class Workspace:
 
     def outliner(self, label: int, marks: Marks) -> Any:
         """The work that new marks call for, on any thread. Its result goes to ``take_outline``."""
-        earlier = self.parts[label].marks if self._voxels[label] else Marks()
-        if earlier is None and not marks.box:
-            mask = self.labels == label
-            return lambda _: (None, ps.correct(self.scan, mask, **marks.arguments(self.scan.grid)))
-        marks = (earlier or Marks()).then(marks)
-        if not (marks.box or marks.inside):
+        if marks.box:
+            return lambda progress: (marks, ps.segment(self.scan, box=marks.box, progress=progress))
+        if self._voxels[label]:
+            marks = self.parts[label].marks.then(marks)
+        elif not marks.inside:
             raise ps.InputError("There is nothing to remove from yet. Click in the object first.")
+        mask, given = self.labels == label, marks.arguments(self.scan.grid)
+        return lambda progress: (marks, ps.correct(self.scan, mask, **given, progress=progress))
 
-        def outline(progress: Progress) -> tuple[Marks, ps.Segmentation]:
-            return marks, ps.segment(
-                self.scan, box=marks.box, **marks.arguments(self.scan.grid), progress=progress
-            )
-
-        return outline
-
-    def take_outline(self, label: int, marks: Marks | None, result: ps.Segmentation) -> None:
+    def take_outline(self, label: int, marks: Marks, result: ps.Segmentation) -> None:
         """Where structures meet, the smaller keeps the voxel, as a lesion does in its organ."""
         if label not in self.parts:
             return
+        part = self.parts[label]
+        prompted = bool(part.prompted or marks.box or not self._voxels[label])
         self._erase(label)
         (structure,), covered = result.structures, None
         if patch := Patch.around(result.mask.array):
@@ -144,8 +133,8 @@ class Workspace:
             yields = np.array([not value or self._voxels[value] > structure.voxels for value in range(256)])
             taken = (patch.values > 0) & yields[block]
             covered, block[taken] = Patch.around(block * taken, patch.box.low), label
-        status = structure.status if marks else "edited"
-        self.parts[label] = Part(self.parts[label].name, marks, None, status, structure.reason, covered)
+        status = structure.status if prompted else "edited"
+        self.parts[label] = Part(part.name, marks, None, status, structure.reason, covered, prompted)
         self.commit()
 
     def take_mask(self, mask: ps.Image, structures: Sequence[ps.Structure] = ()) -> None:
@@ -158,7 +147,7 @@ class Workspace:
             self._erase(label)
             self.labels[mask.array == value] = label
             judged = (verdict.confidence, verdict.status, verdict.reason) if verdict else (None, "", "")
-            self.parts[label] = Part(name, None, *judged)
+            self.parts[label] = Part(name, Marks(), *judged, prompted=False)
         self.commit()
 
     def clear_unused(self) -> None:
@@ -172,8 +161,8 @@ class Workspace:
         for label in set(np.union1d(old, new).tolist()) - {0} if by_hand else ():
             self.parts[label] = Part(
                 self.parts[label].name if label in self.parts else self._free_name(label),
-                None,
                 status="edited",
+                prompted=False,
             )
         self._history = [*self._history[-_MOST_UNDO_STEPS:], (changed, old, parts)]
         self._settle(changed, old, new)

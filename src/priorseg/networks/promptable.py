@@ -8,6 +8,8 @@ import numpy as np
 
 from priorseg.networks.encoding import View, encode
 
+SIDES = {2: 96, 3: 48}  # the voxels across a window, on which each network ended its training
+
 
 class Prediction(NamedTuple):
     """The logit that each voxel of a window is the object, and the Dice that the network expects."""
@@ -21,7 +23,7 @@ def weights_path(ndim: int) -> Path:
 
 
 def predict(view: View) -> Prediction:
-    """Run the network on a window whose sides divide by 16."""
+    """Run the network on one window."""
     logits, dice = _session(view.image.ndim).run(None, {"windows": encode(view)[None]})
     return Prediction(logits[0], float(1 / (1 + np.exp(-dice[0]))))
 

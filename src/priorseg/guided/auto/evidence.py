@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.guided.contours import fitted_radius
+from priorseg.guided.auto.contours import fitted_radius
 from priorseg.guided.scene import CLASSES, Scene
 from priorseg.image.filters import gradient
 from priorseg.image.labels import count

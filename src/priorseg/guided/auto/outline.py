@@ -1,0 +1,215 @@
+"""The engine behind ``segment`` and ``correct``: start from a box or a mask, then obey each mark in turn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+from scipy import ndimage
+
+from priorseg.guided.auto.boxed import in_box
+from priorseg.guided.auto.search import candidates, likeliest, log_odds
+from priorseg.guided.auto.settle import settle
+from priorseg.guided.auto.windows import Estimate, Windows
+from priorseg.guided.prompt import Prompt
+from priorseg.image.box import Box, move
+from priorseg.image.distance import distance_to
+from priorseg.image.field import Field, cells
+from priorseg.image.filters import blur
+from priorseg.image.labels import main_pieces
+from priorseg.levelset.solver import Stop
+from priorseg.progress import Progress, Step
+
+_COVERED = 0.8  # a stroke or a rough piece that is met to this share needs no work of its own
+_SPECK = 0.02  # pieces of a rough mask below this share of the largest are stray voxels
+_NEAR = 1.0  # a mark this many extents from a piece may belong to it
+_ROUGH_WEIGHT = 6.0  # log odds for matching a rough mask
+_KEEP_WEIGHT = 1.0  # log odds for mending a mask, against starting afresh
+_SURE_LOGIT = 1.0
+_PASSES = 1
+_MERGE = 1
+_FRESH = 1
+
+
+def outline_auto(
+    array: np.ndarray,
+    spacing: np.ndarray,
+    prompt: Prompt,
+    start: list[Field],
+    iterations: int,
+    progress: Progress,
+) -> tuple[Field, Stop]:
+    """The mask on the scan's own voxels, from the pieces ``start``, and why its contour stopped."""
+    editor = _Editor(array, spacing, prompt, iterations, start)
+    if prompt.box:
+        progress(Step("outlining", 0.0))
+        editor.add(in_box(editor.windows(prompt.inside), prompt.box))
+    rough = (
+        [] if prompt.box else [each for each in prompt.rough if len(each) >= _SPECK * len(prompt.rough[0])]
+    )
+    jobs = [
+        *((editor.refine, piece) for piece in rough),
+        *((editor.include, stroke) for stroke in prompt.seeds),
+        *((editor.exclude, stroke) for stroke in prompt.avoid),
+    ]
+    for number, (obey, voxels) in enumerate(jobs):
+        progress(Step("outlining", number / len(jobs)))
+        obey(voxels)
+    return editor.mask(), editor.stop
+
+
+def pieces_of(mask: Field) -> list[Field]:
+    """The connected pieces of a mask on the scan's own voxels."""
+    labels, _ = ndimage.label(mask.values)
+    return [
+        Field(
+            Box.between(*np.transpose([(each.start, each.stop) for each in block])).shifted(mask.box.low),
+            labels[block] == label,
+        )
+        for label, block in enumerate(ndimage.find_objects(labels), 1)
+    ]
+
+
+@dataclass
+class _Editor:
+    """A mask in the making. It is kept as ``pieces``, so that a mark costs no more than what lies near it."""
+
+    array: np.ndarray
+    spacing: np.ndarray
+    prompt: Prompt
+    iterations: int
+    pieces: list[Field] = field(default_factory=list)
+    stop: Stop = Stop.CONVERGED
+
+    @property
+    def limits(self) -> Box:
+        return self.prompt.box or Box.whole(self.array.shape)
+
+    def windows(self, inside: np.ndarray) -> Windows:
+        return Windows(self.array, self.spacing, inside, self.prompt.outside, self.limits)
+
+    def mask(self) -> Field:
+        """All the pieces, with every marked voxel on the side of its mark."""
+        marked = [
+            Field(box := Box.of_points(seed), cells(seed, box, box.shape)) for seed in self.prompt.seeds
+        ]
+        mask = _union(
+            [*self.pieces, *marked]
+            or [Field(Box.whole((1,) * self.array.ndim), np.zeros((1,) * self.array.ndim, bool))]
+        )
+        mask.values[tuple(mask.box.local(self.prompt.outside).T)] = False
+        return mask
+
+    def add(self, estimate: Estimate) -> None:
+        if estimate.voxels:
+            box = self._block(estimate)
+            self._keep(Field(box, self._settled(estimate, box, np.zeros(box.shape, np.float32))))
+
+    def refine(self, rough: np.ndarray) -> None:
+        """Outline the object at a piece of a rough mask, which may be much too small or too large."""
+        if _held(self.pieces, rough).mean() >= _COVERED:
+            return
+        box = Box.of_points(rough)
+        given = Field(box, cells(rough, box, box.shape))
+        depths = distance_to(np.pad(~given.values, 1, constant_values=True), self.spacing)
+        heart = np.array([np.unravel_index(depths.argmax(), depths.shape)]) - 1 + box.low
+        seeds = self.prompt.inside[_held([given], self.prompt.inside)]
+        windows = self.windows(seeds if len(seeds) else heart)
+        mended = windows.predict(windows.around(*np.array(box)), given).marked_pieces(windows.inside)
+        estimates = [windows.again(mended), *candidates(windows, float((box.shape * self.spacing).max()))]
+        odds = [log_odds(windows, each, heart) + _ROUGH_WEIGHT * each.dice(given) for each in estimates]
+        self.add(windows.follow(likeliest(estimates, odds), _PASSES))
+
+    def include(self, stroke: np.ndarray) -> None:
+        held = _held(self.pieces, stroke)
+        if held.mean() >= _COVERED:
+            return
+        if near := [each for each in self.pieces if self._near(each, stroke)]:
+            self._mend(near, stroke[~held], adding=True)
+        else:
+            windows = self.windows(stroke)
+            estimates = candidates(windows)
+            self.add(
+                windows.follow(
+                    likeliest(estimates, [log_odds(windows, each, stroke) for each in estimates]), _PASSES
+                )
+            )
+
+    def exclude(self, stroke: np.ndarray) -> None:
+        if touched := [each for each in self.pieces if _held([each], stroke).any()]:
+            self._mend(touched, stroke[_held(touched, stroke)], adding=False)
+
+    def _near(self, piece: Field, stroke: np.ndarray) -> bool:
+        reach_mm = _NEAR * (piece.box.shape * self.spacing).max()
+        return bool(piece.box.grown(reach_mm / self.spacing).holds(stroke).any())
+
+    def _mend(self, pieces: list[Field], mark: np.ndarray, adding: bool) -> None:
+        """Estimate the object anew, and take over the one change that ``mark`` speaks for."""
+        before, inside = _union(pieces), self.prompt.inside
+        inside = inside[_held(pieces, inside)]
+        windows = self.windows(np.vstack([inside, mark]) if adding else inside)
+        mended = windows.predict(windows.around(*np.array(before.box)), before)
+        estimates = [windows.again(mended.marked_pieces(windows.inside))]
+        if len(inside) and _FRESH:
+            estimates += candidates(windows)
+        odds = [log_odds(windows, each, mark, before) for each in estimates]
+        odds[0] += _KEEP_WEIGHT
+        after = windows.follow(likeliest(estimates, odds), _PASSES - 1)
+
+        if not _MERGE:
+            self.pieces = [each for each in self.pieces if each not in pieces]
+            return self.add(after)
+        window, shape = after.box.joined(before.box), after.values.shape
+        logits, was = after.on(window, shape, -8), before.on(window, shape)
+        differs = (logits > _SURE_LOGIT) & (was < 0.1) if adding else (logits < -_SURE_LOGIT) & (was > 0.9)
+        marked = cells(mark, window, shape)
+        change = Field(
+            window,
+            blur(main_pieces(differs | marked, marked) if _MERGE == 1 else differs | marked, 1.5) - 0.02,
+        )
+        box = self._block(change)
+        old = move(before.values, before.box, box)
+        fixed = (change.on(box, box.shape) <= 0) | (old == adding)
+        pins = np.where(fixed, np.where(old, np.float32(-np.inf), np.float32(np.inf)), np.float32(0))
+        result = Field(whole := before.box.joined(box), move(before.values, before.box, whole))
+        result.values[box.within(whole)] = self._settled(Field(window, logits), box, pins)
+        self.pieces = [each for each in self.pieces if each not in pieces]
+        self._keep(result)
+
+    def _block(self, region: Field) -> Box:
+        """The scan's voxels around a region, with room for its outline to move."""
+        low, high = region.bounds()
+        margin = 2 * np.maximum(np.divide(region.box.shape, region.values.shape), 1)
+        return (
+            Box.between(np.floor(low - margin), np.ceil(high + margin))
+            .clipped(region.box)
+            .clipped(self.limits)
+        )
+
+    def _settled(self, logits: Field, box: Box, pins: np.ndarray) -> np.ndarray:
+        contour = settle(self.array, self.spacing, logits, box, pins, self.iterations)
+        if contour.stop is Stop.ITERATION_LIMIT:
+            self.stop = contour.stop
+        return contour.mask
+
+    def _keep(self, piece: Field) -> None:
+        if piece.values.any():
+            tight = Box.around(piece.values)
+            self.pieces.append(Field(tight.shifted(piece.box.low), piece.values[tight.slices]))
+
+
+def _held(pieces: list[Field], marks: np.ndarray) -> np.ndarray:
+    """For each marked voxel, whether it lies in one of the pieces."""
+    held = np.zeros(len(marks), bool)
+    for piece in pieces:
+        held[piece.box.holds(marks)] |= piece.values[tuple(piece.box.local(marks).T)]
+    return held
+
+
+def _union(pieces: list[Field]) -> Field:
+    box = reduce(Box.joined, (each.box for each in pieces))
+    mask = np.zeros(box.shape, bool)
+    for piece in pieces:
+        mask[piece.box.within(box)] |= piece.values
+    return Field(box, mask)

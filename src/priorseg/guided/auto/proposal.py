@@ -1,0 +1,60 @@
+"""The object in a box by level sets with a class prior: guess at several sizes, and blend the guesses."""
+
+import numpy as np
+
+from priorseg.guided.auto.contours import EVEN, MIXED, draft
+from priorseg.guided.auto.ellipses import expected_ellipse
+from priorseg.guided.auto.evidence import Evidence, Judge
+from priorseg.guided.scene import Scene
+from priorseg.image.box import Box
+from priorseg.image.field import Field, cells
+from priorseg.image.labels import count
+
+_MARGIN = 0.12
+_DRAFT_ACROSS = {2: 56, 3: 26}
+# The terms of each guess, and the size that it expects against the box.
+_GUESSES = (MIXED, 1.05), (EVEN, 0.86), (MIXED, 0.78), (EVEN, 0.59), (MIXED, 0.47)
+# Pairs are the weights on a clear scene and on a doubtful one.
+_WEIGHTS = Evidence(5.0, 42.0, 37.0, 1.8, 0.0), Evidence(9.0, 28.0, 28.0, 3.5, 0.0)
+_GAP_WEIGHT = {2: 22.0, 3: 9.0}  # against a guess that stays far from a face of the box
+_LEFTOVER_WEIGHT = 23.0  # against a guess that leaves behind something unlike the surroundings
+_MARK_WEIGHT = 15.0
+_ELLIPSE_SHARE = (0.06, 0.55)
+
+
+def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> Field:
+    """Each voxel's probability of being the object in ``box`` that holds ``marks``, over all the guesses."""
+    scene = Scene(array, spacing, box, _DRAFT_ACROSS[array.ndim], _MARGIN)
+    barred, seeds = scene.beyond_box, cells(marks, scene.window, scene.shape)
+    guesses = [draft(scene, terms, size, barred, seeds) for terms, size in _GUESSES]
+    judge = Judge(scene)
+    scores = np.array(
+        [
+            judge.odds(guess, _WEIGHTS)
+            + _MARK_WEIGHT * count(guess & seeds) / max(count(seeds), 1)
+            - _GAP_WEIGHT[scene.ndim] * _widest_gap(scene, guess) ** 2
+            - _LEFTOVER_WEIGHT * _leftover(scene, judge, guess) ** 2
+            for guess in guesses
+        ]
+    )
+    chances = np.exp(scores - scores.max())
+    chances /= chances.sum()
+    blend = sum(np.float32(chance) * guess for chance, guess in zip(chances, guesses, strict=True))
+    # Where the image says little, a simple shape is the safer bet.
+    share = np.float32(scene.between(*_ELLIPSE_SHARE))
+    return Field(scene.window, (1 - share) * blend + share * expected_ellipse(scene) * ~barred)
+
+
+def _leftover(scene: Scene, judge: Judge, guess: np.ndarray) -> float:
+    """The share of the box's ellipse that is neither in the guess nor like the surroundings."""
+    expected = scene.ellipse(0.85)
+    rest = expected & ~guess
+    return judge.difference(rest, ~scene.ellipse(1.1)) * count(rest) / count(expected)
+
+
+def _widest_gap(scene: Scene, guess: np.ndarray) -> float:
+    """The largest distance from a face of the box to the guess, in half widths of the box."""
+    low, high = (
+        np.array(corner) * scene.steps + scene.corner - scene.steps / 2 for corner in Box.around(guess)
+    )
+    return float(max((low + 1).max(), (1 - high).max()))
