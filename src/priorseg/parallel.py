@@ -69,6 +69,11 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     return list(_pool(os.getpid()).map(function, items))
 
 
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The result of each job, computed on the pool."""
+    return map_threads(lambda job: job(), jobs)
+
+
 def map_ranges(function: Callable[[int, int], Result], count: int, voxels: int) -> list[Result]:
     """Call ``function(start, stop)`` on pieces of ``range(count)``, a job of ``voxels`` voxels in all.
 

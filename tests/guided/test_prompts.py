@@ -39,7 +39,7 @@ SQUARE = np.maximum(abs(ROWS), abs(COLUMNS)) < 30
 SHAPES = {
     "square": (SQUARE, (60, 60)),
     "L": (SQUARE & ((ROWS < -5) | (COLUMNS < -5)), (52, 80)),
-    "ring": (abs(np.hypot(ROWS, COLUMNS) - 25) < 8, None),  # a click finds only part of a ring
+    "ring": (abs(np.hypot(ROWS, COLUMNS) - 25) < 8, (70, 45)),
     "bar": ((abs(ROWS) < 7) & (abs(COLUMNS) < 55), (70, 40)),
     "large": (np.hypot(ROWS, COLUMNS) < 60, (60, 80)),
     "small": (np.hypot(ROWS, COLUMNS) < 4, (70, 71)),
@@ -51,8 +51,7 @@ SHAPES = {
 def test_a_clear_object_is_followed_whatever_its_shape(name, noise):
     truth, click = SHAPES[name]
     assert dice(ps.segment(noisy(truth, noise), box=box_around(truth, 2)), truth) > 0.97
-    if click:
-        assert dice(ps.segment(noisy(truth, noise), points=[click]), truth) > 0.97
+    assert dice(ps.segment(noisy(truth, noise), points=[click]), truth) > 0.97
 
 
 def test_each_click_adds_its_object():

@@ -58,13 +58,6 @@ class Prompt:
         return Prompt(int(axes.sum()), box, *groups)
 
 
-def paint(marks: np.ndarray, block: Box) -> np.ndarray:
-    """A mask over ``block`` that is True at ``marks``."""
-    mask = np.zeros(block.shape, bool)
-    mask[tuple(block.local(marks).T)] = True
-    return mask
-
-
 def parse(
     grid: Grid,
     box: ArrayLike | None,

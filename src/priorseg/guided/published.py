@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorseg.guided.prompt import Prompt, paint
+from priorseg.guided.prompt import Prompt
 from priorseg.guided.reference import class_reference, scribble_reference
 from priorseg.guided.settings import SCRIBBLED, Settings
 from priorseg.image.box import Box
 from priorseg.image.distance import distance_to
+from priorseg.image.field import cells
 from priorseg.image.labels import main_pieces
 from priorseg.intensity.background import foreground
 from priorseg.intensity.histogram import Histogram, histogram
@@ -34,7 +35,7 @@ def outline_published(
     everywhere = not (prompt.box or prompt.seeds or prompt.rough)
     whole, known = Box.whole(array.shape), foreground(array) if everywhere else np.isfinite(array)
     binned = histogram(array, known)
-    seeds, avoid = paint(prompt.inside, whole), paint(prompt.outside, whole)
+    seeds, avoid = cells(prompt.inside, whole), cells(prompt.outside, whole)
     barred = avoid | ~known
     if prompt.box:
         allowed = np.zeros(array.shape, bool)
@@ -87,10 +88,10 @@ def _chan_vese(binned: Histogram, settings: Settings) -> Table:
 
 def _start(prompt: Prompt, whole: Box, spacing: np.ndarray) -> np.ndarray:
     """The rough mask and a ball around each seed; failing those, the ellipse in the box."""
-    start = paint(prompt.marks(prompt.rough), whole)
+    start = cells(prompt.marks(prompt.rough), whole)
     for seed in prompt.seeds:
         near = Box.of_points(seed).grown(_CLICK_VOXELS).clipped(whole)
-        start[near.slices] |= distance_to(paint(seed, near), spacing) <= _CLICK_VOXELS * spacing.min()
+        start[near.slices] |= distance_to(cells(seed, near), spacing) <= _CLICK_VOXELS * spacing.min()
     return _ellipse(prompt.box, whole, _START_SIZE) if prompt.box and not start.any() else start
 
 

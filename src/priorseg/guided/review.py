@@ -49,7 +49,9 @@ class Review(NamedTuple):
 
 def review(array: np.ndarray, spacing: np.ndarray, mask: np.ndarray, box: Box, drawn: Box | None) -> Review:
     """``mask`` covers ``box`` and is not empty. ``drawn`` is the user's box, if any."""
-    scene = Scene(array, spacing, Box.around(mask).shifted(box.low), _ACROSS[array.ndim], _MARGIN, doubt=0.0)
+    scene = Scene(
+        array, spacing, Box.around(mask).shifted(box.low), _ACROSS[array.ndim], _MARGIN, faintness=0.0
+    )
     share = resize(move(mask, box, scene.window), scene.shape)
     inside = share >= share.max() / 2
     distances, step_mm = signed_distance(inside, scene.spacing), scene.spacing.min()

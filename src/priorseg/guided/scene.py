@@ -12,7 +12,7 @@ from priorseg.image.labels import ball_radius
 from priorseg.intensity.histogram import quantiles
 
 CLASSES = 24
-_NOISE_OVER_SLOPE = (0.012, 0.052)  # in radii: below the first a scene is clear, above the second doubtful
+_NOISE_OVER_SLOPE = (0.012, 0.052)  # in radii: below the first a scene is clear, above the second faint
 _CLASS_REACH = 1.4  # classes span this many contrasts either side of the object, and the noise
 _DENOISING = 0.02  # blur at the worst noise, in radii
 _CELL_RADII = {2: 0.25, 3: 0.36}  # the width of the cells in which the background is counted
@@ -26,7 +26,7 @@ class Scene:
 
     ``axes`` are coordinates that run from -1 to 1 across the box, from ``corner`` in ``steps``, and
     ``radius`` is their length.
-    ``doubt`` is 0 where the edges near the box's rim stand well above the noise, and 1 where they are faint.
+    ``faintness`` is 0 where the edges near the box's rim stand well above the noise, and 1 where they are faint.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Scene:
         box: Box,
         across: int,
         margin: float,
-        doubt: float | None = None,
+        faintness: float | None = None,
     ) -> None:
         self.box, self.ndim = box, array.ndim
         self.window = box.grown(np.multiply(box.shape, margin)).clipped(Box.whole(array.shape))
@@ -53,7 +53,7 @@ class Scene:
         lines = zip(self.corner, self.steps, self.shape, strict=True)
         self.axes = np.ix_(*((first + step * np.arange(n)).astype(np.float32) for first, step, n in lines))
         self.radius = np.sqrt(sum(axis**2 for axis in self.axes))
-        self.doubt = self._doubt() if doubt is None else doubt
+        self.faintness = self._faintness() if faintness is None else faintness
         self.intensity = self._intensity()
         self.classes = (self.intensity * (CLASSES - 0.01)).astype(np.uint16)
         self.cells, self.bins = self._bin()
@@ -62,9 +62,9 @@ class Scene:
         """Blur by a share of the box's radius, but by ``at_least`` so many voxels."""
         return blur(array, np.maximum(radii * self.radius_mm / self.spacing, at_least))
 
-    def between(self, clear: float, doubtful: float) -> float:
-        """A setting for this scene, from its values for a clear scene and for a doubtful one."""
-        return clear + (doubtful - clear) * self.doubt
+    def between(self, clear: float, faint: float) -> float:
+        """A setting for this scene, from its values for a clear scene and for a faint one."""
+        return clear + (faint - clear) * self.faintness
 
     def ellipse(self, size: float) -> np.ndarray:
         """The ellipse in the box, scaled by ``size``. It is never empty."""
@@ -85,7 +85,7 @@ class Scene:
         usual = np.sqrt(squares[self.ellipse(1)]).mean() * _EDGE_SCALE + 1e-9
         return np.asarray(_EDGE_FLOOR + 1 / (1 + squares / usual**2), np.float32)
 
-    def _doubt(self) -> float:
+    def _faintness(self) -> float:
         (noise,) = quantiles(np.abs(self.values - blur(self.values, 1)), 0.5)
         slopes = (
             gradient(self.blur(self.values, 0.05, at_least=0.7), self.spacing / self.radius_mm) ** 2
@@ -100,7 +100,7 @@ class Scene:
         spread = 1.48 * quantiles(np.abs(self.values - smooth)[middle], 0.5)[0]
         away = np.abs(smooth[self._rim(0.8, 1.3)] - level)
         reach = _CLASS_REACH * max(quantiles(away, 0.5)[0], 0.1 * float(away.mean())) + 2 * spread
-        values = self.blur(self.values, _DENOISING * self.doubt)
+        values = self.blur(self.values, _DENOISING * self.faintness)
         low, high = max(values.min(), level - reach), min(values.max(), level + reach)
         return np.asarray(((values - low) / np.float32(max(high - low, 1e-6))).clip(0, 1))
 

@@ -24,6 +24,12 @@ class Field:
     def filling(cls, box: Box) -> Field:
         return cls(box, np.ones((1,) * len(box.shape), bool))
 
+    @classmethod
+    def of_voxels(cls, voxels: np.ndarray) -> Field:
+        """The mask of the given indices, one voxel a row."""
+        box = Box.of_points(voxels)
+        return cls(box, cells(voxels, box))
+
     @property
     def voxels(self) -> float:
         """The object's size in voxels of the scan."""
@@ -52,8 +58,9 @@ class Field:
         return min(2 * shared / (self.voxels + other.voxels or 1), 1.0)
 
 
-def cells(marks: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """A mask of ``shape`` over ``box``, True under each of ``marks``: voxel indices, one voxel a row."""
+def cells(marks: np.ndarray, box: Box, shape: tuple[int, ...] = ()) -> np.ndarray:
+    """A mask over ``box``, of ``shape`` or its own, that is True under ``marks``: one voxel's indices a row."""
+    shape = shape or box.shape
     mask = np.zeros(shape, bool)
     mask[tuple(((box.local(marks) + 0.5) * shape / box.shape).astype(int).T)] = True
     return mask

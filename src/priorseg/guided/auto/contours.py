@@ -1,4 +1,4 @@
-"""The costs of ``auto``, and the contours that they give on a scene."""
+"""The class prior's costs, and the contours that they give on a scene."""
 
 import math
 from dataclasses import dataclass
@@ -14,12 +14,13 @@ _RARE = 0.03  # a share that every class is granted, so that none is ruled out
 _FAR_BACKGROUND = (0.06, 0.2)  # how much of a cell's background is that of the whole scene
 _CELL_BLUR = {2: 1.0, 3: 0.6}
 _CLASS_BLUR = (0.25, 0.65)
-_DRAFT_ITERATIONS = 4
+_DRAFT_ROUNDS = 2
+_DRAFT_ITERATIONS, _FINE_ITERATIONS = 4, 20
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The weights of the costs. A pair is the weight on a clear scene and on a doubtful one."""
+    """The weights of the costs. A pair is the weight on a clear scene and on a faint one."""
 
     likeness: tuple[float, float]  # of a class's share inside, against its share in the nearby background
     evenness: tuple[float, float]  # of a class's distance from the object's median
@@ -39,13 +40,11 @@ _OVERSIZE = 1.3
 _PRIOR_BLUR = 0.085
 
 
-def draft(
-    scene: Scene, terms: Terms, size: float, barred: np.ndarray, seeds: np.ndarray, rounds: int = 2
-) -> np.ndarray:
+def draft(scene: Scene, terms: Terms, size: float, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """Guess the object, expecting an ellipse of about ``size`` that shifts and turns to follow it."""
     mask = scene.ellipse(size * _OVERSIZE)
     phi, radius = level_set(mask), scene.radius
-    for number in range(rounds):
+    for number in range(_DRAFT_ROUNDS):
         if number:
             radius = fitted_radius(scene, mask, _FOLLOWING)
         shape = radius / np.float32(size) - 1
@@ -56,15 +55,13 @@ def draft(
     return mask
 
 
-def refine(
-    scene: Scene, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray, iterations: int
-) -> Contour:
-    """Fit a contour to the scene near ``prior``, a map from 0 to 1 of where the object is expected."""
+def refine(scene: Scene, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Fit a mask to the scene near ``prior``, a map from 0 to 1 of where the object is expected."""
     mask = prior >= prior.max() / 2
     size = scene.size_of(count(mask))
     shape = 1 - 2 * scene.blur(prior, _PRIOR_BLUR * size)
-    contour = _settle(scene, FINE, size, level_set(mask), shape, barred, seeds, iterations, holes=True)
-    return Contour(level_set(mask), contour.stop) if contour.stop is Stop.VANISHED else contour
+    contour = _settle(scene, FINE, size, level_set(mask), shape, barred, seeds, _FINE_ITERATIONS, holes=True)
+    return np.asarray(mask) if contour.stop is Stop.VANISHED else contour.mask
 
 
 def fitted_radius(scene: Scene, mask: np.ndarray, following: float = 1.0) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How much a mask looks like an object, so that ``auto`` can choose among its guesses."""
+"""How much a mask looks like an object, so that a proposal can choose among its guesses."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ class Evidence(NamedTuple):
     separation: float  # how little the histograms inside and just outside overlap
     solidity: float  # the share of the mask within the ellipse of the same moments
     sidedness: float  # 1 if the surroundings are all brighter or all darker, 0 if half are
-    calm: float  # log of the spread inside over the spread of the surroundings
 
 
 class Judge:
@@ -33,7 +32,7 @@ class Judge:
         self._log_slope = np.log(slope + np.float32(0.15 * usual + 1e-9))
 
     def odds(self, mask: np.ndarray, weights: tuple[Evidence, Evidence]) -> float:
-        """The log odds that ``mask`` is an object, from the weights for a clear and a doubtful scene."""
+        """The log odds that ``mask`` is an object, from the weights for a clear and a faint scene."""
         return float(
             np.dot([self._scene.between(*pair) for pair in zip(*weights, strict=True)], self.weigh(mask))
         )
@@ -44,18 +43,16 @@ class Judge:
         soft = scene.blur(mask, 0.1 * size, at_least=0.6)
         rim, shell = (soft > 0.25) & (soft < 0.75), (soft > 0.002) & (soft < 0.15)
         if not (rim.any() and shell.any()):
-            return Evidence(0.0, 0.0, 0.0, 0.0, 0.0)
-        lower, median, upper = quantiles(self._smooth[mask], 0.25, 0.5, 0.75)
+            return Evidence(0.0, 0.0, 0.0, 0.0)
+        (median,) = quantiles(self._smooth[mask], 0.5)
         around = self._smooth[shell]
-        (spread,) = quantiles(np.abs(around - quantiles(around, 0.5)), 0.5)
         edge = self._log_slope[rim].mean() - self._log_slope[soft >= 0.85 * soft.max()].mean()
-        # Clear is clear: without the caps, the rim of air or padding would beat every organ.
+        # Clear is clear: without the cap, the rim of air or padding would beat every organ.
         return Evidence(
             edge=min(edge, 1.8),
             separation=self.difference(mask, shell),
             solidity=(fitted_radius(scene, mask)[mask] < size).mean(),
             sidedness=abs(np.sign(around - median).mean()),
-            calm=min(-np.log(spread / (upper - lower + 1e-3) + 0.1), 1.0),
         )
 
     def difference(self, first: np.ndarray, second: np.ndarray) -> float:
@@ -66,9 +63,3 @@ class Judge:
             if all(map(np.any, counts))
             else 0.0
         )
-
-    def oddness(self, mask: np.ndarray, seeds: np.ndarray) -> float:
-        """How unlike ``mask`` the intensity around ``seeds`` is, as a lesion is unlike its organ."""
-        lower, median, upper = quantiles(self._smooth[mask], 0.25, 0.5, 0.75)
-        near = self._scene.blur(self._scene.values, 0.15)[seeds].mean()
-        return float(np.log1p(abs(near - median) / (upper - lower + 1e-3)))

@@ -11,12 +11,11 @@ from scipy import ndimage
 from priorseg.guided.auto.boxed import in_box
 from priorseg.guided.auto.search import candidates, likeliest, log_odds
 from priorseg.guided.auto.settle import settle
-from priorseg.guided.auto.windows import Estimate, Windows
+from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
 from priorseg.guided.prompt import Prompt
 from priorseg.image.box import Box, move
 from priorseg.image.distance import distance_to
 from priorseg.image.field import Field, cells
-from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step
@@ -26,10 +25,9 @@ _SPECK = 0.02  # pieces of a rough mask below this share of the largest are stra
 _NEAR = 1.0  # a mark this many extents from a piece may belong to it
 _ROUGH_WEIGHT = 6.0  # log odds for matching a rough mask
 _KEEP_WEIGHT = 1.0  # log odds for mending a mask, against starting afresh
-_SURE_LOGIT = 1.0
-_PASSES = 1
-_MERGE = 1
-_FRESH = 1
+_SURE_LOGIT = 1.0  # a weaker difference is the two outlines' rounding, and joins no changes
+_RIM = 5  # the width of the filter that widens a change, in voxels of its window
+_PASSES = 0
 
 
 def outline_auto(
@@ -91,13 +89,9 @@ class _Editor:
 
     def mask(self) -> Field:
         """All the pieces, with every marked voxel on the side of its mark."""
-        marked = [
-            Field(box := Box.of_points(seed), cells(seed, box, box.shape)) for seed in self.prompt.seeds
-        ]
-        mask = _union(
-            [*self.pieces, *marked]
-            or [Field(Box.whole((1,) * self.array.ndim), np.zeros((1,) * self.array.ndim, bool))]
-        )
+        corner = Box.whole((1,) * self.array.ndim)
+        nothing = Field(corner, np.zeros(corner.shape, bool))
+        mask = _union([*self.pieces, *map(Field.of_voxels, self.prompt.seeds)] or [nothing])
         mask.values[tuple(mask.box.local(self.prompt.outside).T)] = False
         return mask
 
@@ -110,8 +104,8 @@ class _Editor:
         """Outline the object at a piece of a rough mask, which may be much too small or too large."""
         if _held(self.pieces, rough).mean() >= _COVERED:
             return
-        box = Box.of_points(rough)
-        given = Field(box, cells(rough, box, box.shape))
+        given = Field.of_voxels(rough)
+        box = given.box
         depths = distance_to(np.pad(~given.values, 1, constant_values=True), self.spacing)
         heart = np.array([np.unravel_index(depths.argmax(), depths.shape)]) - 1 + box.low
         seeds = self.prompt.inside[_held([given], self.prompt.inside)]
@@ -119,7 +113,7 @@ class _Editor:
         mended = windows.predict(windows.around(*np.array(box)), given).marked_pieces(windows.inside)
         estimates = [windows.again(mended), *candidates(windows, float((box.shape * self.spacing).max()))]
         odds = [log_odds(windows, each, heart) + _ROUGH_WEIGHT * each.dice(given) for each in estimates]
-        self.add(windows.follow(likeliest(estimates, odds), _PASSES))
+        self.add(windows.follow(likeliest(estimates, odds), passes=1))
 
     def include(self, stroke: np.ndarray) -> None:
         held = _held(self.pieces, stroke)
@@ -132,7 +126,7 @@ class _Editor:
             estimates = candidates(windows)
             self.add(
                 windows.follow(
-                    likeliest(estimates, [log_odds(windows, each, stroke) for each in estimates]), _PASSES
+                    likeliest(estimates, [log_odds(windows, each, stroke) for each in estimates]), passes=1
                 )
             )
 
@@ -151,31 +145,29 @@ class _Editor:
         windows = self.windows(np.vstack([inside, mark]) if adding else inside)
         mended = windows.predict(windows.around(*np.array(before.box)), before)
         estimates = [windows.again(mended.marked_pieces(windows.inside))]
-        if len(inside) and _FRESH:
+        if len(inside):
             estimates += candidates(windows)
         odds = [log_odds(windows, each, mark, before) for each in estimates]
         odds[0] += _KEEP_WEIGHT
-        after = windows.follow(likeliest(estimates, odds), _PASSES - 1)
+        after = windows.follow(likeliest(estimates, odds), _PASSES)
+        self.pieces = [each for each in self.pieces if each not in pieces]
+        self._keep(self._changed(before, after, mark, adding))
 
-        if not _MERGE:
-            self.pieces = [each for each in self.pieces if each not in pieces]
-            return self.add(after)
+    def _changed(self, before: Field, after: Estimate, mark: np.ndarray, adding: bool) -> Field:
+        """``before``, with the part of its difference from ``after`` that is joined to ``mark``."""
         window, shape = after.box.joined(before.box), after.values.shape
-        logits, was = after.on(window, shape, -8), before.on(window, shape)
+        logits, was = after.on(window, shape, -CERTAIN), before.on(window, shape)
         differs = (logits > _SURE_LOGIT) & (was < 0.1) if adding else (logits < -_SURE_LOGIT) & (was > 0.9)
         marked = cells(mark, window, shape)
-        change = Field(
-            window,
-            blur(main_pieces(differs | marked, marked) if _MERGE == 1 else differs | marked, 1.5) - 0.02,
-        )
+        change = Field(window, ndimage.maximum_filter(main_pieces(differs | marked, marked), _RIM))
         box = self._block(change)
         old = move(before.values, before.box, box)
-        fixed = (change.on(box, box.shape) <= 0) | (old == adding)
-        pins = np.where(fixed, np.where(old, np.float32(-np.inf), np.float32(np.inf)), np.float32(0))
-        result = Field(whole := before.box.joined(box), move(before.values, before.box, whole))
-        result.values[box.within(whole)] = self._settled(Field(window, logits), box, pins)
-        self.pieces = [each for each in self.pieces if each not in pieces]
-        self._keep(result)
+        pins = np.where(old, np.float32(-np.inf), np.float32(np.inf))
+        pins[(change.on(box, box.shape) > 0) & (old != adding)] = 0
+        whole = before.box.joined(box)
+        mask = move(before.values, before.box, whole)
+        mask[box.within(whole)] = self._settled(Field(window, logits), box, pins)
+        return Field(whole, mask)
 
     def _block(self, region: Field) -> Box:
         """The scan's voxels around a region, with room for its outline to move."""

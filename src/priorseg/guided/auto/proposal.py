@@ -1,8 +1,10 @@
 """The object in a box by level sets with a class prior: guess at several sizes, and blend the guesses."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from priorseg.guided.auto.contours import EVEN, MIXED, draft
+from priorseg.guided.auto.contours import EVEN, MIXED, draft, refine
 from priorseg.guided.auto.ellipses import expected_ellipse
 from priorseg.guided.auto.evidence import Evidence, Judge
 from priorseg.guided.scene import Scene
@@ -12,18 +14,26 @@ from priorseg.image.labels import count
 
 _MARGIN = 0.12
 _DRAFT_ACROSS = {2: 56, 3: 26}
+_FINE_ACROSS = {2: 110, 3: 44}
 # The terms of each guess, and the size that it expects against the box.
 _GUESSES = (MIXED, 1.05), (EVEN, 0.86), (MIXED, 0.78), (EVEN, 0.59), (MIXED, 0.47)
-# Pairs are the weights on a clear scene and on a doubtful one.
-_WEIGHTS = Evidence(5.0, 42.0, 37.0, 1.8, 0.0), Evidence(9.0, 28.0, 28.0, 3.5, 0.0)
+# Pairs are the weights on a clear scene and on a faint one.
+_WEIGHTS = Evidence(5.0, 42.0, 37.0, 1.8), Evidence(9.0, 28.0, 28.0, 3.5)
 _GAP_WEIGHT = {2: 22.0, 3: 9.0}  # against a guess that stays far from a face of the box
 _LEFTOVER_WEIGHT = 23.0  # against a guess that leaves behind something unlike the surroundings
 _MARK_WEIGHT = 15.0
 _ELLIPSE_SHARE = (0.06, 0.55)
 
 
-def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> Field:
-    """Each voxel's probability of being the object in ``box`` that holds ``marks``, over all the guesses."""
+@dataclass(frozen=True, eq=False)
+class Proposal(Field):
+    """Each voxel's probability of being the object, and the ``faintness`` of its edges, from 0 to 1."""
+
+    faintness: float
+
+
+def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> Proposal:
+    """The object in ``box`` that holds ``marks``, over all the guesses."""
     scene = Scene(array, spacing, box, _DRAFT_ACROSS[array.ndim], _MARGIN)
     barred, seeds = scene.beyond_box, cells(marks, scene.window, scene.shape)
     guesses = [draft(scene, terms, size, barred, seeds) for terms, size in _GUESSES]
@@ -42,7 +52,20 @@ def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray)
     blend = sum(np.float32(chance) * guess for chance, guess in zip(chances, guesses, strict=True))
     # Where the image says little, a simple shape is the safer bet.
     share = np.float32(scene.between(*_ELLIPSE_SHARE))
-    return Field(scene.window, (1 - share) * blend + share * expected_ellipse(scene) * ~barred)
+    return Proposal(
+        scene.window, (1 - share) * blend + share * expected_ellipse(scene) * ~barred, scene.faintness
+    )
+
+
+def refined(
+    array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray, probability: Field, faintness: float
+) -> Field:
+    """The mask that one more level set finds near ``probability``, on a finer scene."""
+    scene = Scene(array, spacing, box, _FINE_ACROSS[array.ndim], _MARGIN, faintness)
+    prior = probability.on(scene.window, scene.shape)
+    return Field(
+        scene.window, refine(scene, prior, scene.beyond_box, cells(marks, scene.window, scene.shape))
+    )
 
 
 def _leftover(scene: Scene, judge: Judge, guess: np.ndarray) -> float:

@@ -16,7 +16,6 @@ _EDGE_LIMIT = 2.6
 _CLEAN_EDGE = 0.02  # noise below this share of the squared step counts as none
 _HALFWAY = 0.52
 _SMOOTHNESS = 0.025  # in radii
-_BIAS = 0.0
 
 
 def settle(
@@ -41,7 +40,7 @@ def settle(
     gain = _EDGE_WEIGHT * step / (_CLEAN_EDGE * step**2 + inner_variance + outer_variance + 1e-12)
     values *= resize(gain, box.shape)
     values -= resize(gain * (level + inner + _HALFWAY * step), box.shape)
-    prior = -_LOGIT_WEIGHT * (logits.on(box, box.shape) + _BIAS)
+    prior = -_LOGIT_WEIGHT * logits.on(box, box.shape)
     cost = values.clip(-_EDGE_LIMIT, _EDGE_LIMIT, out=values) + prior + pins
     return evolve(prior, Costs(cost, _SMOOTHNESS * radius_mm), spacing, iterations)
 

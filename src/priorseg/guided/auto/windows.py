@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from priorseg.guided.sampling import sampled
 from priorseg.image.box import Box
 from priorseg.image.field import Field, cells
+from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
+from priorseg.intensity.histogram import quantiles
 from priorseg.networks.encoding import AROUND_MASK, View, window_sides
 from priorseg.networks.promptable import SIDES, predict
 
@@ -18,13 +21,19 @@ _LEAST_VOXELS = 5  # of the scan, across a window
 _SPILLING = 0.1  # an object runs out of its window where this share of its cross-section meets a face
 _REACH = 0.35  # how far the window then moves out, in extents of the object
 _MOST_MOVES = 4
+_BIAS = 1.0
+_BOX_BIAS = 0.5
+_GRAIN_SIGMA = 1 / 30
+_GRAINY = (0.4, 0.9)
+_CONTRAST = 0.35
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate(Field):
-    """The network's logits over a window, and the Dice that it expects of them."""
+    """The network's logits over a window, the Dice that it expects of them, and the image that it saw."""
 
-    expected_dice: float = 0.0
+    expected_dice: float
+    image: np.ndarray
 
     def soft(self) -> Field:
         """The mask from 0 to 1, as the network takes it back."""
@@ -52,7 +61,7 @@ class Windows:
     ) -> Estimate:
         """The network's estimate in ``window``. Its ``mirrored`` one is a second opinion."""
         shape = (SIDES[self.array.ndim],) * self.array.ndim
-        image, nothing = sampled(self.array, window, shape), np.zeros(shape, np.float32)
+        image, nothing = _denoised(sampled(self.array, window, shape)), np.zeros(shape, np.float32)
         flipped, order = _pose(image, window, mirrored)
         # The marks are flipped before they are rounded to the window's voxels, so that rounding has no side.
         inside, outside = (
@@ -71,12 +80,14 @@ class Windows:
         )
         posed = (np.flip(each, np.flatnonzero(flipped)).transpose(order) for each in view)
         logits, dice = predict(View(*map(np.ascontiguousarray, posed)))
+        # The threshold that gives the highest Dice is half that Dice, so a doubtful outline is drawn wider.
+        logits += (_BIAS if box is None else _BOX_BIAS) * math.log(2 / max(dice, 0.4) - 1)
         logits = np.flip(logits.transpose(np.argsort(order)), np.flatnonzero(flipped)).clip(-CERTAIN, CERTAIN)
         if window.clipped(self.limits) != window:
             logits[
                 Field.filling(self.limits.grown(np.divide(window.shape, shape))).on(window, shape) == 0
             ] = -CERTAIN
-        return Estimate(window, np.ascontiguousarray(logits), dice)
+        return Estimate(window, np.ascontiguousarray(logits), dice, image)
 
     def follow(self, estimate: Estimate, passes: int) -> Estimate:
         """Ask again in a window that fits the estimate, and on for as long as the object runs out of it."""
@@ -118,6 +129,16 @@ class Windows:
         ]
         shares = np.array([each[[0, -1]] / max(each.max(), 1) for each in areas]).T
         return np.asarray(shares * [np.greater(low, self.limits.low), np.less(high, self.limits.high)])
+
+
+def _denoised(image: np.ndarray) -> np.ndarray:
+    """The image, the smoother the more its noise outweighs the contrast around its middle."""
+    smooth, every = blur(image, _GRAIN_SIGMA * len(image)), (slice(None, None, 3),) * image.ndim
+    middle = smooth[(slice(len(image) // 3, -len(image) // 3),) * image.ndim]
+    (contrast,) = quantiles(np.abs(smooth[every] - quantiles(middle, 0.5)[0]), _CONTRAST)
+    (noise,) = quantiles(np.abs(image[every] - smooth[every]), 0.5)
+    grain = float(np.interp(noise / (contrast + 1e-9), _GRAINY, (0, 1)))
+    return np.asarray(image + np.float32(grain) * (smooth - image))
 
 
 def _pose(image: np.ndarray, window: Box, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
