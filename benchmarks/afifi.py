@@ -57,7 +57,7 @@ def slices(pair: Pair, levels: Iterable[float]) -> list[Pair]:
 
 
 def by_texture(model: ps.Model, scan: ps.Image) -> np.ndarray:
-    seen, finder = model.convention.scan([scan]), model.wavelet_pso
+    seen, finder = model.convention.scan([scan]), model.finder
     return finder.priors[0].labelled(wavelet_pso.energies(finder.textures, seen.on(seen.lattice)))
 
 

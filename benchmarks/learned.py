@@ -56,7 +56,7 @@ def report(
 
 def without_own_intensities() -> AbstractContextManager[Any]:
     """Every map that draws on the core's intensities becomes the plain intensity."""
-    own = "relative", "standard", "local", "likeness", "flood"
+    own = "relative", "standardised", "locally_relative", "log_likelihood_ratio", "geodesic"
     return patch.dict(maps.KINDS, dict.fromkeys(own, maps.KINDS["intensity"]))
 
 

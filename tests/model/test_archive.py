@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 import priorseg as ps
+from priorseg.model import schema
 from tests.phantoms import chest, dice
 
-VERSION_1 = Path(__file__).with_name("version1.psm")
+FILES = {version: Path(__file__).with_name(f"version{version}.psm") for version in (2, 3)}
 
 
-def rewritten(path, name, change):
-    with zipfile.ZipFile(VERSION_1) as source, zipfile.ZipFile(path, "w") as target:
+def rewritten(path, name, change, version=3):
+    with zipfile.ZipFile(FILES[version]) as source, zipfile.ZipFile(path, "w") as target:
         for member in source.namelist():
             target.writestr(member, change(source.read(member)) if member == name else source.read(member))
     return path
@@ -27,12 +28,12 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize(("version", "status"), [(1, "review"), (2, "ok"), (3, "ok")])
-def test_every_version_opens_and_finds_its_phantom(version, status):
+@pytest.mark.parametrize("version", FILES)
+def test_every_version_opens_and_finds_its_phantom(version):
     """Each file is ``train([chest(1), chest(2)], labels={210: "ring"})``. Never remake one once released."""
-    model, (scan, truth) = ps.load_model(VERSION_1.with_stem(f"version{version}")), chest(9)
+    model, (scan, truth) = ps.load_model(FILES[version]), chest(9)
     result = ps.segment(scan, model=model)
-    assert (model.labels, result.structures[0].status) == ({210: "ring"}, status)
+    assert (model.labels, result.structures[0].status) == ({210: "ring"}, "ok")
     assert dice(result, truth == 210) > 0.97
 
 
@@ -70,28 +71,79 @@ def test_a_newer_version_asks_for_an_upgrade(tmp_path):
         ps.load_model(path)
 
 
-TREES = "model/hybrid/locator/0/trees/0/features.npy"
+def test_a_version_2_file_opens_whole(tmp_path):
+    """Saved again, it holds every array and number that it held, and can still be traced to its source."""
+
+    def contents(path):
+        with zipfile.ZipFile(path) as archive:
+            arrays = sorted(archive.read(name) for name in archive.namelist() if name.endswith(".npy"))
+            numbers = []
+            json.loads(archive.read("model.json"), parse_float=numbers.append)
+        return arrays, sorted(numbers)
+
+    old = ps.load_model(FILES[2])
+    old.save(tmp_path / "a.psm")
+    assert contents(tmp_path / "a.psm") == contents(FILES[2])
+    assert ps.load_model(tmp_path / "a.psm").version_2_digest == old.version_2_digest is not None
+
+
+def test_the_format_is_that_of_the_stored_file(tmp_path):
+    ps.load_model(FILES[3]).save(tmp_path / "a.psm")
+    with zipfile.ZipFile(tmp_path / "a.psm") as new, zipfile.ZipFile(FILES[3]) as stored:
+        assert new.read("model.json") == stored.read("model.json")
+
+
+def test_the_schema_names_as_many_fields_as_each_class_has():
+    records = [(ps.Model, schema.MODEL), *schema.RECORDS.values()]
+    assert [cls for cls, fields in records if len(fields.split()) != len(cls.__match_args__)] == []
 
 
 @pytest.mark.parametrize(
-    ("name", "change"),
+    ("version", "old", "new"),
     [
-        ("model.json", lambda text: text[:50]),
-        ("model.json", lambda text: text.replace(b'"flood"', b'"other"')),
-        (TREES, lambda content: as_npy(np.load(io.BytesIO(content)) + np.uint16(5000))),
-        (TREES, lambda content: as_npy(np.load(io.BytesIO(content))[:, :3])),
-        (TREES, lambda content: as_npy(np.array([{}]))),
+        (2, b'"flood"', b'"other"'),
+        (2, b'"version": 2', b'"version": 1'),
+        (2, b'"wavelet_pso": null', b'"wavelet_pso": {}'),
+        (2, b'"label": 210', b'"label": "210"'),
+        (3, b'"geodesic"', b'"other"'),
+        (3, b'"type": "band"', b'"type": "lattice"'),
+        (3, b'"type": "hybrid"', b'"type": "os.system"'),
+        (3, b'"label": 210', b'"label": null'),
+        (3, b'"radius_mm"', b'"radius"'),
+        (3, b'"priorseg model"', b'"other"'),
+        (3, b'"model": {', b'"model": '),
     ],
 )
-def test_a_changed_member_is_refused(tmp_path, name, change):
+def test_a_changed_document_is_refused(tmp_path, version, old, new):
     with pytest.raises(ps.InputError, match="damaged"):
-        ps.load_model(rewritten(tmp_path / "a.psm", name, change))
+        ps.load_model(
+            rewritten(tmp_path / "a.psm", "model.json", lambda text: text.replace(old, new), version)
+        )
+
+
+@pytest.mark.parametrize(("version", "folder"), [(2, "hybrid"), (3, "predictor")])
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("features", lambda array: array + np.uint16(5000)),
+        ("features", lambda array: array[:, :3]),
+        ("features", lambda array: np.array([{}])),
+        ("leaves", lambda array: array * np.float32("nan")),
+    ],
+)
+def test_a_changed_array_is_refused(tmp_path, version, folder, name, change):
+    member = f"model/{folder}/locator/0/trees/0/{name}.npy"
+    path = rewritten(
+        tmp_path / "a.psm", member, lambda old: as_npy(change(np.load(io.BytesIO(old)))), version
+    )
+    with pytest.raises(ps.InputError, match="damaged"):
+        ps.load_model(path)
 
 
 @pytest.mark.parametrize(
     "change", [lambda b: b[: len(b) // 2], lambda b: b[:9000] + bytes(300) + b[9300:], lambda b: b""]
 )
 def test_a_damaged_file_is_refused(tmp_path, change):
-    (tmp_path / "a.psm").write_bytes(change(VERSION_1.read_bytes()))
+    (tmp_path / "a.psm").write_bytes(change(FILES[3].read_bytes()))
     with pytest.raises(ps.InputError, match="damaged"):
         ps.load_model(tmp_path / "a.psm")

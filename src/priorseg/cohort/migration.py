@@ -18,7 +18,8 @@ def is_first_format(record: Record) -> bool:
 def first_made(task: Task, recipe: Recipe) -> str:
     """What such a record has as ``made`` if its mask came from this task, with this model and settings."""
     how, prompts = task.options, task.prompts
-    identity = digest(recipe.model_identity, recipe.is_tissue, sorted(recipe.settings.items()))
+    model = recipe.model and (recipe.model.version_2_digest or recipe.model_identity)
+    identity = digest(model, recipe.is_tissue, sorted(recipe.settings.items()))
     total = sha256(
         f"(({identity!a}, Options(spacing={how.spacing!a}, series={how.series!a}, volume={how.volume!a}, "
         f"resample={how.resample!a}, as_labels=False), TypedPrompts(box={prompts.box!a}, "

@@ -109,21 +109,25 @@ def learn_to_adapt(
 
 def plan_features(plan: Plan, channels: int, axes: Sequence[int]) -> Features:
     """``axes`` are those along which the place in the shape's frame is known."""
-    plan.here(Map("depth"), Map("depth", 0, 3.0), *(Map("place", axis) for axis in axes))
-    plan.along_axes(Map("depth"), 2, Map("depth"))
+    plan.here(
+        Map("signed_distance"),
+        Map("signed_distance", 0, 3.0),
+        *(Map("shape_coordinate", axis) for axis in axes),
+    )
+    plan.along_axes(Map("signed_distance"), 2, Map("signed_distance"))
     for channel in range(channels):
         sharp, soft, wide = (Map("relative", channel, sigma) for sigma in (0.0, 0.7, 3.0))
-        like, wide_like = Map("likeness", channel, 0.7), Map("likeness", channel, 2.5)
+        like, wide_like = Map("log_likelihood_ratio", channel, 0.7), Map("log_likelihood_ratio", channel, 2.5)
         flood, slope, detail = (
-            Map("flood", channel, 0.7),
-            Map("slope", channel, 0.7),
-            Map("detail", channel, 0.7),
+            Map("geodesic", channel, 0.7),
+            Map("gradient", channel, 0.7),
+            Map("band_pass", channel, 0.7),
         )
         plan.here(sharp, soft, wide, like, wide_like, flood, slope, detail, Map("intensity", channel, 0.7))
         plan.here(
-            Map("standard", channel, 0.7),
-            Map("standard", channel, 1.5),
-            Map("local", channel, 4.0),
+            Map("standardised", channel, 0.7),
+            Map("standardised", channel, 1.5),
+            Map("locally_relative", channel, 4.0),
             Map("roughness", channel, 1.5),
         )
         plan.outward(sharp, (1, 2), sharp)

@@ -1,84 +1,58 @@
-"""The model file: a zip archive of one JSON document and NumPy arrays. See docs/model-file.md.
-
-The document mirrors the model's dataclasses field by field, so renaming a field changes the format.
-"""
+"""The model file: a zip archive of one JSON document, laid out as ``schema`` says, and NumPy arrays."""
 
 import io
 import json
 import zipfile
-from dataclasses import is_dataclass
+from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
-from types import UnionType
-from typing import Any, BinaryIO, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.io.atomic import replacing
+from priorseg.model.migration import from_version_2
+from priorseg.model.schema import MODEL, RECORDS, VERSION
 
-FORMAT, VERSION = "priorseg model", 3
-MOST_BYTES = 2**30  # unpacked
+_FORMAT = "priorseg model"
 _DOCUMENT = "model.json"
+_MOST_BYTES = 2**30  # unpacked
+_PLAIN: dict[str, Any] = {"null": type(None), "bool": bool, "int": int, "float": int | float, "str": str}
+_TAGS = {cls: tag for tag, (cls, _) in RECORDS.items()}
 
 Stored = TypeVar("Stored")
 
 
 def save(path: Path, model: Any) -> None:
     with replacing(path) as file:
-        _pack(model, file, zipfile.ZIP_DEFLATED, VERSION)
+        _zip(_members(model), file, zipfile.ZIP_DEFLATED)
 
 
 def identity(model: Any) -> str:
-    """A digest that two models share only if they give the same masks.
-
-    Batch folders hold it, so it stays that of version 2 until a field is added that bears on a mask.
-    """
-    _pack(model, packed := io.BytesIO(), zipfile.ZIP_STORED, 2, without=("voxels",))
-    return sha256(packed.getbuffer()).hexdigest()
+    """A digest that two models share only if they give the same masks."""
+    return _digest(_members(model))
 
 
-def _pack(model: Any, file: BinaryIO, compression: int, version: int, without: tuple[str, ...] = ()) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
-
-        def put(name: str, content: bytes) -> None:
-            # ZipInfo has a fixed date, so the same model gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, compression)
-
-        def plain(value: Any, place: str) -> Any:
-            if isinstance(value, np.ndarray):
-                np.save(buffer := io.BytesIO(), value, allow_pickle=False)
-                put(f"{place}.npy", buffer.getvalue())
-                return f"{place}.npy"
-            if fields := _fields(type(value)):
-                return {
-                    name: plain(getattr(value, name), f"{place}/{name}")
-                    for name in fields
-                    if name not in without
-                }
-            if isinstance(value, tuple):
-                return [plain(item, f"{place}/{number}") for number, item in enumerate(value)]
-            return value.item() if isinstance(value, np.generic) else value
-
-        document = {"format": FORMAT, "version": version, "model": plain(model, "model")}
-        put(_DOCUMENT, json.dumps(document, indent=1).encode())
-
-
-def load(path: Path, kind: type[Stored]) -> Stored:
+def load(path: Path, cls: type[Stored]) -> Stored:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise ValueError(f"it unpacks to more than {MOST_BYTES:,} bytes")
+            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+                raise ValueError(f"it unpacks to more than {_MOST_BYTES:,} bytes")
             document = json.loads(archive.read(_DOCUMENT))
-            if document["format"] != FORMAT:
+            version = document["version"]
+            if document["format"] != _FORMAT or version < 2:
                 raise ValueError("its format is another")
-            if document["version"] > VERSION:
+            if version > VERSION:
                 raise InputError(
-                    f"{path} has model format {document['version']}, and this priorseg reads up to "
-                    f"{VERSION}. Upgrade priorseg."
+                    f"{path} has model format {version}, and this priorseg reads up to {VERSION}. "
+                    "Upgrade priorseg."
                 )
-            model: Stored = _built(kind, _migrated(document["model"], document["version"]), archive)
-            return model
+            record = document["model"]
+            if version == 2:
+                members = ((each.filename, archive.read(each)) for each in archive.infolist())
+                record = from_version_2(record, _digest(members))
+            return cls(*_read_fields(MODEL, record, archive))
     except (InputError, MemoryError):
         raise
     except (FileNotFoundError, IsADirectoryError) as error:
@@ -93,35 +67,56 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         ) from error
 
 
-def _migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
-    if version < 2:
-        model["convention"]["modality"], model["yardsticks"] = None, [None] * len(model["structures"])
-        for expert in model["hybrid"]["experts"] if model["hybrid"] else ():
-            expert["places"] = None
-    if version < 3:
-        for structure in model["structures"]:
-            structure["voxels"] = None
-    return model
+def _zip(members: Iterable[tuple[str, bytes]], file: BinaryIO, compression: int) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members:
+            # ZipInfo has a fixed date, so the same model gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, compression)
 
 
-def _fields(kind: Any) -> dict[str, Any]:
-    """The stored fields of a dataclass or a named tuple, with their types."""
-    names = kind.__match_args__ if is_dataclass(kind) or hasattr(kind, "_fields") else ()
-    return {name: get_type_hints(kind)[name] for name in names}
+def _digest(members: Iterable[tuple[str, bytes]]) -> str:
+    _zip(members, packed := io.BytesIO(), zipfile.ZIP_STORED)
+    return sha256(packed.getbuffer()).hexdigest()
 
 
-def _built(kind: Any, value: Any, archive: zipfile.ZipFile) -> Any:
-    if isinstance(kind, UnionType):
-        return None if value is None else _built(get_args(kind)[0], value, archive)
-    if get_origin(kind) is tuple:
-        return tuple(_built(get_args(kind)[0], item, archive) for item in value)
-    if kind is np.ndarray:
-        array = np.load(io.BytesIO(archive.read(value)), allow_pickle=False)
-        if not np.isfinite(array).all():
-            raise ValueError(f"{value} holds NaN or infinity")
-        return array
-    if fields := _fields(kind):
-        return kind(**{name: _built(field, value[name], archive) for name, field in fields.items()})
-    if not isinstance(value, int | float if kind is float else kind):
-        raise ValueError(f"expected {kind.__name__}, got {value!r}")
-    return value
+def _members(model: Any) -> list[tuple[str, bytes]]:
+    members = []
+
+    def record(tag: str, fields: str, value: Any, path: str) -> dict[str, Any]:
+        names = zip((field.split(":")[0] for field in fields.split()), value.__match_args__, strict=True)
+        return {"type": tag} | {name: plain(getattr(value, own), f"{path}/{name}") for name, own in names}
+
+    def plain(value: Any, path: str) -> Any:
+        if isinstance(value, np.ndarray):
+            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+            members.append((f"{path}.npy", buffer.getvalue()))
+            return f"{path}.npy"
+        if tag := _TAGS.get(type(value)):
+            return record(tag, RECORDS[tag][1], value, path)
+        if isinstance(value, tuple):
+            return [plain(item, f"{path}/{number}") for number, item in enumerate(value)]
+        return value.item() if isinstance(value, np.generic) else value
+
+    document = {"format": _FORMAT, "version": VERSION, "model": record("model", MODEL, model, "model")}
+    return [*members, (_DOCUMENT, json.dumps(document, indent=1).encode())]
+
+
+def _read_fields(fields: str, record: dict[str, Any], archive: zipfile.ZipFile) -> list[Any]:
+    return [_read(kind, record[name], archive) for name, kind in (each.split(":") for each in fields.split())]
+
+
+def _read(kind: str, value: Any, archive: zipfile.ZipFile) -> Any:
+    if kind.startswith("[") and isinstance(value, list):
+        return tuple(_read(kind[1:-1], item, archive) for item in value)
+    for option in () if kind.startswith("[") else kind.split("|"):
+        if option in _PLAIN and isinstance(value, _PLAIN[option]):
+            return value
+        if option == "array" and isinstance(value, str):
+            array = np.load(io.BytesIO(archive.read(value)), allow_pickle=False)
+            if not np.isfinite(array).all():
+                raise ValueError(f"{value} holds NaN or infinity")
+            return array
+        if isinstance(value, dict) and value["type"] == option:
+            cls, fields = RECORDS[option]
+            return cls(*_read_fields(fields, value, archive))
+    raise ValueError(f"expected {kind}, got {value!r:.60}")

@@ -95,7 +95,7 @@ def _features(plan: Plan, ndim: int, channels: int, found: int) -> Features:
     for channel in range(channels):
         sharp, soft, wide = (Map("intensity", channel, sigma) for sigma in (0.0, 1.0, 2.5))
         rough = Map("roughness", channel, 1.0)
-        plan.here(sharp, soft, wide, rough, Map("slope", channel, 0.0), Map("detail", channel, 1.0))
+        plan.here(sharp, soft, wide, rough, Map("gradient", channel, 0.0), Map("band_pass", channel, 1.0))
         plan.along_axes(sharp, 1, sharp)
         plan.scattered(sharp, 16 // channels, 1.5, 4, sharp)
         plan.scattered(soft, 24 // channels, 2, 9)
@@ -103,8 +103,8 @@ def _features(plan: Plan, ndim: int, channels: int, found: int) -> Features:
         plan.scattered(wide, 32 // channels, 6, 20)
         plan.scattered(rough, 16 // channels, 2, 10)
     for structure in range(found):
-        near, far = Map("chance", structure, 1.0), Map("chance", structure, 2.5)
-        plan.here(near, far, *(Map("bearing", structure * ndim + axis, 2.5) for axis in range(ndim)))
+        near, far = Map("probability", structure, 1.0), Map("probability", structure, 2.5)
+        plan.here(near, far, *(Map("centroid_offset", structure * ndim + axis, 2.5) for axis in range(ndim)))
         plan.along_axes(near, 3)
     return plan.features()
 
@@ -129,7 +129,10 @@ def _draw(
     view = View(values, lattice, features.unit_mm, chances=list(chances))
     maps = view.stack(features.maps)
     for row, each in zip(maps, features.maps, strict=True):
-        if each.kind in ("position", "bearing"):  # fields of view differ, and the first pass can be wrong
+        if each.kind in (
+            "position",
+            "centroid_offset",
+        ):  # fields of view differ, and the first pass can be wrong
             row[...] = (row + random.normal(0, 60 if random.random() < 0.2 else 6)).clip(0, 255)
     probes = features.probes.transformed(augment.stance(values.ndim - 1, random))
     body = (values[0] > 0.05) + np.float32(0.1)

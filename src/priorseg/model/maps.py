@@ -171,21 +171,21 @@ def _bearing(view: View, source: int, sigma: float) -> np.ndarray:
 
 KINDS: dict[str, Callable[[View, int, float], np.ndarray]] = {
     "intensity": View.blurred,
-    "detail": lambda view, channel, sigma: _squeezed(
+    "band_pass": lambda view, channel, sigma: _squeezed(
         view.blurred(channel, sigma) - view.blurred(channel, 2 * sigma + 0.1), 0.04
     ),
-    "slope": _slope,
+    "gradient": _slope,
     "roughness": _roughness,
     "position": _position,
-    "chance": lambda view, structure, sigma: np.sqrt(view.blur(view.chances[structure], sigma)),
-    "bearing": _bearing,
+    "probability": lambda view, structure, sigma: np.sqrt(view.blur(view.chances[structure], sigma)),
+    "centroid_offset": _bearing,
     "relative": _relative,
-    "standard": _standard,
-    "local": _local,
-    "likeness": lambda view, channel, sigma: 0.5 + view.blur(view.odds(channel), sigma) / 10,
-    "flood": _flood,
-    "depth": lambda view, _, sigma: _squeezed(
+    "standardised": _standard,
+    "locally_relative": _local,
+    "log_likelihood_ratio": lambda view, channel, sigma: 0.5 + view.blur(view.odds(channel), sigma) / 10,
+    "geodesic": _flood,
+    "signed_distance": lambda view, _, sigma: _squeezed(
         view.blur(view.guide.distances, sigma), view.guide.reach_mm / 2
     ),
-    "place": _place,
+    "shape_coordinate": _place,
 }

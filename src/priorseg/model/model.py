@@ -15,26 +15,11 @@ from priorseg.model.calibrate import Yardstick, calibrate
 from priorseg.model.cases import Case
 from priorseg.model.hybrid import Hybrid
 from priorseg.model.scan import Convention
-from priorseg.model.survey import survey
+from priorseg.model.survey import Learned, survey
 from priorseg.model.wavelet_pso import WaveletPso
 from priorseg.progress import Progress, Step, portion
 
 _METHODS: dict[str, type[Hybrid | WaveletPso]] = {Hybrid.name: Hybrid, WaveletPso.name: WaveletPso}
-
-
-@dataclass(frozen=True)
-class Learned:
-    """A structure that a model knows: in how many training scans, and at what median size.
-
-    ``volume_ml`` is None if a training scan had no spacing, and ``voxels`` in a file before version 3.
-    """
-
-    label: int
-    name: str
-    cases: int
-    volume_ml: float | None
-    has_shape: bool
-    voxels: int | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,20 +28,14 @@ class Model:
 
     structures: tuple[Learned, ...]
     convention: Convention
-    hybrid: Hybrid | None
-    wavelet_pso: WaveletPso | None
+    finder: Hybrid | WaveletPso
     yardsticks: tuple[Yardstick | None, ...]
+    version_2_digest: str | None = None  # of the file that it came from, by which old batch folders know it
 
     def __post_init__(self) -> None:
         counts = {len(self.structures), len(self.finder.shapes), len(self.yardsticks)}
-        if (self.hybrid is None) == (self.wavelet_pso is None) or len(counts) > 1:
+        if len(counts) > 1:
             raise ValueError("the structures and the method do not match")
-
-    @property
-    def finder(self) -> Hybrid | WaveletPso:
-        finder = self.hybrid or self.wavelet_pso
-        assert finder is not None
-        return finder
 
     @property
     def method(self) -> str:
@@ -109,8 +88,8 @@ def learn(
     )
     if isinstance(finder, Hybrid):
         progress(Step("calibrating", 0.95))
-        model = Model(structures, found.convention, finder, None, calibrate(finder, cases, found, seed))
+        model = Model(structures, found.convention, finder, calibrate(finder, cases, found, seed))
     else:
-        model = Model(structures, found.convention, None, finder, (None,) * len(structures))
+        model = Model(structures, found.convention, finder, (None,) * len(structures))
     progress(Step("done", 1.0))
     return model

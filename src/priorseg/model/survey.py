@@ -55,6 +55,21 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class Learned:
+    """A structure that a model knows: in how many training scans, and at what median size.
+
+    ``volume_ml`` is None if a training scan had no spacing, and ``voxels`` in a file before version 3.
+    """
+
+    label: int
+    name: str
+    cases: int
+    volume_ml: float | None
+    has_shape: bool
+    voxels: int | None
+
+
+@dataclass(frozen=True)
 class Survey:
     convention: Convention
     spacing: np.ndarray
