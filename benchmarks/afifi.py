@@ -12,7 +12,7 @@ import priorseg as ps
 from benchmarks.learned import folds, pairs
 from benchmarks.stand_ins import Pair, Split
 from benchmarks.tables import print_header, print_row
-from priorseg.model import wavelet_pso
+from priorseg.learned import wavelet_pso
 from priorseg.shape.swarm import Best, Limits, Swarm
 
 _LIVER = 5

@@ -13,7 +13,11 @@ import numpy as np
 import priorseg as ps
 from benchmarks.stand_ins import Pair, Split, coronal_kidneys, other_hospital, ventricles
 from benchmarks.tables import print_header, print_row, summary
-from priorseg.model import confidence, expert, maps, refine, survey
+from priorseg.features import maps
+from priorseg.learned.cascade import refine
+from priorseg.learned.cascade import structure as expert
+from priorseg.learned.data import fingerprint as survey
+from priorseg.learned.quality import confidence
 
 ORGANS = {5: "Liver", 3: "Left kidney", 4: "Right kidney", 7: "Spleen"}
 OTHER_ORGANS = {1: "Aorta", 2: "Gallbladder", 6: "Pancreas", 8: "Stomach"}

@@ -16,8 +16,8 @@ import priorseg as ps
 from benchmarks.stand_ins import Pair
 from priorseg.image.labels import main_pieces
 from priorseg.image.lattice import Lattice, resample
-from priorseg.model import augment
-from priorseg.model.scan import Convention
+from priorseg.learned.data import augment
+from priorseg.learned.data.preprocessing import Convention
 
 _SPACING_MM, _PATCH, _WIDTHS = 5.0, (48, 48, 32), (8, 16, 32, 64)
 _CONVENTION = Convention(3, 1, np.eye(4), None, None)

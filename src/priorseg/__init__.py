@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from priorseg.io.files import read as read
     from priorseg.io.files import write as write
     from priorseg.io.markups import read_markups as read_markups
+    from priorseg.learned.model import Model as Model
+    from priorseg.learned.model import load_model as load_model
     from priorseg.metrics import Score as Score
-    from priorseg.model.model import Model as Model
-    from priorseg.model.model import load_model as load_model
     from priorseg.progress import Step as Step
     from priorseg.report.preview import preview as preview
     from priorseg.scoring import evaluate as evaluate
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api": ("correct", "segment", "tissue", "train", "validate"),
-    "model.model": ("Model", "load_model"),
+    "learned.model": ("Model", "load_model"),
     "cohort.run": ("batch",),
     "errors": ("Cancelled", "InputError"),
     "image.grid": ("Grid",),

@@ -21,14 +21,14 @@ from priorseg.image.orient import array_on
 from priorseg.io.choices import Wanted
 from priorseg.io.files import image_of
 from priorseg.io.sources import Source, channels, prompt_mask
-from priorseg.model.cases import Case, gather
+from priorseg.learned.data.cases import Case, gather
 from priorseg.progress import Progress, silent
 from priorseg.segmentation import Segmentation
 from priorseg.tissues.job import classify_scan
 from priorseg.tissues.result import Classification
 
 if TYPE_CHECKING:
-    from priorseg.model.model import Model
+    from priorseg.learned.model import Model
 
 
 def segment(
@@ -108,8 +108,8 @@ def segment(
             settings,
             progress or silent,
         )
-    from priorseg.model.job import segment_learned
-    from priorseg.model.model import Model
+    from priorseg.learned.inference import segment_learned
+    from priorseg.learned.model import Model
 
     if not isinstance(model, Model):
         raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
@@ -222,7 +222,7 @@ def train(
         InputError: Before any training, naming every case that cannot be used.
     """
     pairs, names = gather(cases, labels, allow_overlap)
-    from priorseg.model.model import learn
+    from priorseg.learned.model import learn
 
     return learn(pairs, names, method, intensity, seed, progress or silent)
 
@@ -247,6 +247,6 @@ def validate(
         if len(subjects) != len(pairs):
             raise InputError(f"Expected a subject for each of the {len(pairs)} cases, got {len(subjects)}.")
         pairs = [replace(case, subject=str(subject)) for case, subject in zip(pairs, subjects, strict=True)]
-    from priorseg.model.validate import cross_validate
+    from priorseg.learned.validation import cross_validate
 
     return cross_validate(pairs, names, method, intensity, seed, progress or silent)

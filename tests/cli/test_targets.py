@@ -36,7 +36,7 @@ def contents():
         ("convert images/a.nii b.nrrd", "b.nrrd"),
         ("train images labels -o m.psm --method wavelet-pso", "m.psm"),
         ("evaluate labels labels --report page.html", "page.html"),
-        (f"info {Path(__file__).parents[1] / 'model/version2.psm'} --preview look.png", "look.png"),
+        (f"info {Path(__file__).parents[1] / 'learned/version2.psm'} --preview look.png", "look.png"),
     ],
 )
 def test_a_file_is_replaced_only_with_overwrite_and_stays_private(run, words, name):

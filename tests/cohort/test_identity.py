@@ -115,7 +115,7 @@ def test_a_correction_is_never_given_to_another_scan_of_its_name():
 
 @pytest.fixture
 def first_format():
-    """A folder as the first release left it, from chest(4) to chest(6) and tests/model/version2.psm.
+    """A folder as the first release left it, from chest(4) to chest(6) and tests/learned/version2.psm.
 
     Of the masks in ``out``, p4 was corrected to 11 voxels before the last run, and p5 to 22 after it.
     ``listed`` came from list.csv, and its one mask was corrected to 33 voxels. Never remake the file.
@@ -124,7 +124,7 @@ def first_format():
         archive.extractall()
 
     def rerun(**options):
-        rows = ps.batch("scans", "out", model=Path(__file__).parents[1] / "model/version2.psm", **options)
+        rows = ps.batch("scans", "out", model=Path(__file__).parents[1] / "learned/version2.psm", **options)
         return {row["case"]: (row["status"], round(1000 * row["volume_ml"])) for row in rows}
 
     return rerun

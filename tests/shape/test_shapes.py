@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from priorseg.image.lattice import Lattice, resample, warp
-from priorseg.model.wavelet_pso import purity
+from priorseg.learned.wavelet_pso import purity
 from priorseg.shape.align import align
 from priorseg.shape.overlap import Points, Target, overlaps
 from priorseg.shape.pose import matrices, pose

@@ -61,7 +61,7 @@ def train(
 
     import priorseg as ps
     from priorseg.io.pairs import dataset_file, label_names, pair_files
-    from priorseg.model.cases import Case
+    from priorseg.learned.data.cases import Case
 
     pairs, unlabelled = pair_files(images, labels, series)
     entries = [*unlabelled, *(each for pair in pairs for each in (*pair.channels, pair.labels))]

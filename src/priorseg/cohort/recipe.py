@@ -18,8 +18,8 @@ from priorseg.image.image import Image, as_image
 from priorseg.io.choices import Choice
 from priorseg.io.options import Options
 from priorseg.io.sources import segments_of
-from priorseg.model import archive
-from priorseg.model.model import Model
+from priorseg.learned import archive
+from priorseg.learned.model import Model
 
 _OF_ONE_CASE = {"scan", "box", "points", "exclude", "init", "scribbles", "model", "progress"}
 

@@ -26,7 +26,7 @@ from priorseg.errors import InputError
 from priorseg.io.choices import Wanted, parse_choices
 from priorseg.io.files import READERS, WRITERS
 from priorseg.io.options import Options
-from priorseg.model.model import Model, load_model
+from priorseg.learned.model import Model, load_model
 from priorseg.progress import Progress, Step, silent
 
 _ENDINGS = [each for each in WRITERS if each in READERS]

@@ -19,7 +19,7 @@ from priorseg.io.files import READERS, WRITERS, ending
 from priorseg.io.options import Options
 from priorseg.io.pairs import pair_files
 from priorseg.io.sources import channels
-from priorseg.model.cases import Case
+from priorseg.learned.data.cases import Case
 from priorseg.progress import Progress
 
 if TYPE_CHECKING:

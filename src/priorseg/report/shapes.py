@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from priorseg.errors import InputError
 from priorseg.image.colours import colour
 from priorseg.image.image import Image
-from priorseg.model.model import Model
+from priorseg.learned.model import Model
 from priorseg.report.planes import planes
 from priorseg.report.preview import save_png
 

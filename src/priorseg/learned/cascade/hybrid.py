@@ -8,18 +8,18 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import Classifier
 from priorseg.image.lattice import Lattice
-from priorseg.model.cases import Case
-from priorseg.model.classifier import Classifier
-from priorseg.model.cues import Cues, doubts_and_levels
-from priorseg.model.expert import Expert, Finding
-from priorseg.model.extract import extract
-from priorseg.model.locate import learn_to_locate, locate
-from priorseg.model.refine import Claim, refine
-from priorseg.model.scan import Scan
-from priorseg.model.steer import Steering
-from priorseg.model.survey import Survey
-from priorseg.model.teach import teach
+from priorseg.learned.cascade.diagnostics import Cues, doubts_and_levels
+from priorseg.learned.cascade.locator import learn_to_locate, locate
+from priorseg.learned.cascade.refine import Claim, refine
+from priorseg.learned.cascade.structure import Expert, Finding
+from priorseg.learned.cascade.train_structure import teach
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.crops import extract
+from priorseg.learned.data.fingerprint import Survey
+from priorseg.learned.data.preprocessing import Scan
+from priorseg.learned.guidance import Steering
 from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step, portion
 from priorseg.shape.space import ShapeSpace

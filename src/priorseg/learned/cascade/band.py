@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import Classifier, Features, Plan
+from priorseg.classifiers.trees import boost
+from priorseg.features.maps import Guide, Map, View
 from priorseg.image.distance import signed_distance
 from priorseg.image.filters import gradient
 from priorseg.image.lattice import Lattice, resample
-from priorseg.model import augment
-from priorseg.model.classifier import Classifier, Features, Plan
-from priorseg.model.maps import Guide, Map, View
-from priorseg.model.scan import Scan
+from priorseg.learned.data import augment
+from priorseg.learned.data.preprocessing import Scan
 from priorseg.parallel import map_threads
-from priorseg.texture.trees import boost
 
 CERTAIN = 8.0  # the log odds of voxels that are not asked about
 MOST_VOXELS = 3_000_000  # in one patch

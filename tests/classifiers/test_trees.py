@@ -4,9 +4,9 @@ import pywt
 from scipy import ndimage
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from priorseg.texture.probes import Probes
-from priorseg.texture.trees import _DAMPING, Trees, _grow, boost
-from priorseg.texture.wavelet import Texture, bands, fisher
+from priorseg.classifiers.trees import _DAMPING, Trees, _grow, boost
+from priorseg.features.probes import Probes
+from priorseg.features.wavelet import Texture, bands, fisher
 
 
 def generator():

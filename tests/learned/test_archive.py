@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import priorseg as ps
-from priorseg.model import schema
+from priorseg.learned import schema
 from tests.phantoms import chest, dice
 
 FILES = {version: Path(__file__).with_name(f"version{version}.psm") for version in (2, 3)}

@@ -13,8 +13,8 @@ from priorseg.errors import InputError
 from priorseg.image.labels import ball_radius, label_boxes
 from priorseg.image.lattice import Lattice
 from priorseg.intensity.histogram import quantiles, sample
-from priorseg.model.cases import Case
-from priorseg.model.scan import Convention
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.preprocessing import Convention
 from priorseg.progress import Progress, Step
 from priorseg.segmentation import volume_ml
 from priorseg.shape.overlap import Target

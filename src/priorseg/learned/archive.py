@@ -12,8 +12,8 @@ import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.io.atomic import replacing
-from priorseg.model.migration import from_version_2
-from priorseg.model.schema import MODEL, RECORDS, VERSION
+from priorseg.learned.migration import from_version_2
+from priorseg.learned.schema import MODEL, RECORDS, VERSION
 
 _FORMAT = "priorseg model"
 _DOCUMENT = "model.json"

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from priorseg.errors import InputError
-from priorseg.model import archive
-from priorseg.model.calibrate import Yardstick, calibrate
-from priorseg.model.cases import Case
-from priorseg.model.hybrid import Hybrid
-from priorseg.model.scan import Convention
-from priorseg.model.survey import Learned, survey
-from priorseg.model.wavelet_pso import WaveletPso
+from priorseg.learned import archive
+from priorseg.learned.cascade.hybrid import Hybrid
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.fingerprint import Learned, survey
+from priorseg.learned.data.preprocessing import Convention
+from priorseg.learned.quality.baseline import Yardstick, calibrate
+from priorseg.learned.wavelet_pso import WaveletPso
 from priorseg.progress import Progress, Step, portion
 
 _METHODS: dict[str, type[Hybrid | WaveletPso]] = {Hybrid.name: Hybrid, WaveletPso.name: WaveletPso}

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from priorseg.errors import InputError
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.fingerprint import survey
+from priorseg.learned.inference import segment_learned
+from priorseg.learned.model import learn
 from priorseg.metrics import dice
-from priorseg.model.cases import Case
-from priorseg.model.job import segment_learned
-from priorseg.model.model import learn
-from priorseg.model.survey import survey
 from priorseg.progress import Progress, portion, silent
 
 MOST_FOLDS = 4

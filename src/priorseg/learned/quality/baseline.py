@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from priorseg.learned.cascade.diagnostics import Cues, Doubts
+from priorseg.learned.cascade.hybrid import Hybrid
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.fingerprint import Profile, Survey
+from priorseg.learned.guidance import Steering
 from priorseg.metrics import dice
-from priorseg.model.cases import Case
-from priorseg.model.cues import Cues, Doubts
-from priorseg.model.hybrid import Hybrid
-from priorseg.model.steer import Steering
-from priorseg.model.survey import Profile, Survey
 from priorseg.parallel import map_threads
 from priorseg.progress import silent
 

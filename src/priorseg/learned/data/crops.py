@@ -5,11 +5,11 @@ import numpy as np
 from priorseg.image.box import Box
 from priorseg.image.labels import label_boxes
 from priorseg.image.lattice import Lattice, resample
-from priorseg.model.adapt import MOST_VOXELS
-from priorseg.model.cases import Case
-from priorseg.model.locate import Overview
-from priorseg.model.survey import Profile, Survey
-from priorseg.model.teach import CloseUp
+from priorseg.learned.cascade.band import MOST_VOXELS
+from priorseg.learned.cascade.locator import Overview
+from priorseg.learned.cascade.train_structure import CloseUp
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.fingerprint import Profile, Survey
 
 _CLOSE_UP_RADII = 1.1  # how much of the scan is kept around a structure
 

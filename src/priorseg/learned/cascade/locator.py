@@ -11,13 +11,13 @@ from itertools import cycle
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import Classifier, Features, Plan, chance
+from priorseg.classifiers.trees import Trees, boost
+from priorseg.features.maps import Map, View
 from priorseg.image.lattice import Lattice
-from priorseg.model import augment
-from priorseg.model.classifier import Classifier, Features, Plan, chance
-from priorseg.model.maps import Map, View
+from priorseg.learned.data import augment
 from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step
-from priorseg.texture.trees import Trees, boost
 
 _VARIANTS = (180, 72)  # imagined scans that each pass learns from
 _SAMPLES = 70_000  # for each structure

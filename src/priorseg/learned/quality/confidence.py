@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.model.calibrate import Yardstick
-from priorseg.model.cues import Cues, Doubts
+from priorseg.learned.cascade.diagnostics import Cues, Doubts
+from priorseg.learned.quality.baseline import Yardstick
 from priorseg.segmentation import Status
 
 OK_FROM = 0.82

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import priorseg as ps
-from priorseg.model.hybrid import Hybrid
+from priorseg.learned.cascade.hybrid import Hybrid
 from priorseg.samples import phantom
 from tests.phantoms import ball, box_around, chest, dice, noisy
 
@@ -183,7 +183,7 @@ def test_bad_options_with_a_model_name_their_cause(slices, options, cause):
 def test_validation_never_trains_on_the_subject_that_it_scores(monkeypatch, slices):
     trained_on = []
     monkeypatch.setattr(
-        "priorseg.model.validate.learn",
+        "priorseg.learned.validation.learn",
         lambda cases, *_: trained_on.append([case.name for case in cases]) or slices,
     )
     scores = ps.validate([chest(seed) for seed in range(4, 7)], subjects="aba")

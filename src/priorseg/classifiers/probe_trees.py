@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from priorseg.model.maps import KINDS, Map, View
+from priorseg.classifiers.trees import Trees
+from priorseg.features.maps import KINDS, Map, View
+from priorseg.features.probes import Probes
 from priorseg.parallel import map_ranges
-from priorseg.texture.probes import Probes
-from priorseg.texture.trees import Trees
 
 _CHUNK = 4096  # voxels whose features are held at once
 

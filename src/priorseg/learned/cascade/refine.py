@@ -7,9 +7,9 @@ import numpy as np
 
 from priorseg.image.box import Box
 from priorseg.image.lattice import Lattice, resample
+from priorseg.learned.cascade.band import Verdict
+from priorseg.learned.cascade.diagnostics import Cues
 from priorseg.levelset.solver import Costs, Stop, evolve
-from priorseg.model.adapt import Verdict
-from priorseg.model.cues import Cues
 
 _SMOOTHNESS_VOXELS = 0.3  # of the lattice that the odds were found on
 _MOST_ITERATIONS = 30

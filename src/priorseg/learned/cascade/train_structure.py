@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import Plan
 from priorseg.image.filters import blur
 from priorseg.image.lattice import Lattice, resample
-from priorseg.model import augment
-from priorseg.model.adapt import Hint, Lesson, learn_to_adapt, plan_features
-from priorseg.model.classifier import Plan
-from priorseg.model.expert import Expert, shape_hint, suspects
-from priorseg.model.scan import Scan
-from priorseg.model.survey import Profile
+from priorseg.learned.cascade.band import Hint, Lesson, learn_to_adapt, plan_features
+from priorseg.learned.cascade.structure import Expert, shape_hint, suspects
+from priorseg.learned.data import augment
+from priorseg.learned.data.fingerprint import Profile
+from priorseg.learned.data.preprocessing import Scan
 from priorseg.shape.align import align
 from priorseg.shape.overlap import Target
 from priorseg.shape.pose import pose

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import chance
 from priorseg.image.filters import blur
 from priorseg.image.lattice import Lattice, resample
 from priorseg.intensity.histogram import quantiles
-from priorseg.model.adapt import CERTAIN, Verdict
-from priorseg.model.classifier import chance
-from priorseg.model.expert import Finding, agreement
-from priorseg.model.scan import Scan
+from priorseg.learned.cascade.band import CERTAIN, Verdict
+from priorseg.learned.cascade.structure import Finding, agreement
+from priorseg.learned.data.preprocessing import Scan
 
 _BINS = 32
 

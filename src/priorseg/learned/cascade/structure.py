@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import chance
 from priorseg.image.filters import blur, resize
 from priorseg.image.labels import count, main_pieces
 from priorseg.image.lattice import Lattice, resample
+from priorseg.learned.cascade.band import CERTAIN, Adapter, Hint, Verdict
+from priorseg.learned.data.preprocessing import Scan
 from priorseg.metrics import dice
-from priorseg.model.adapt import CERTAIN, Adapter, Hint, Verdict
-from priorseg.model.classifier import chance
-from priorseg.model.scan import Scan
 from priorseg.shape.overlap import Target
 from priorseg.shape.pose import pose
 from priorseg.shape.space import Fit, ShapeSpace, soft_dice

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from priorseg.classifiers.probe_trees import chance
 from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.grid import Grid
@@ -14,13 +15,12 @@ from priorseg.image.labels import count, label_boxes
 from priorseg.image.orient import array_on
 from priorseg.image.shear import Straightener, straightened
 from priorseg.io.names import given
+from priorseg.learned.cascade.refine import Claim, settle
+from priorseg.learned.data.preprocessing import Convention
+from priorseg.learned.guidance import Steering
+from priorseg.learned.model import Model
+from priorseg.learned.quality.confidence import Judgement, Result, judge
 from priorseg.levelset.solver import Stop
-from priorseg.model.classifier import chance
-from priorseg.model.confidence import Judgement, Result, judge
-from priorseg.model.model import Model
-from priorseg.model.refine import Claim, settle
-from priorseg.model.scan import Convention
-from priorseg.model.steer import Steering
 from priorseg.progress import Progress, Step, portion
 from priorseg.segmentation import Segmentation, measure
 

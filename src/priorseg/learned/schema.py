@@ -5,21 +5,21 @@ so the names in the file belong to this table, and renaming a class or an attrib
 A field is "name:kind". A kind is a plain type, "array", "null" or a tag; "a|b" is either, and "[a]" a list.
 """
 
+from priorseg.classifiers.probe_trees import Classifier, Features
+from priorseg.classifiers.trees import Trees
+from priorseg.features.maps import Map
+from priorseg.features.probes import Probes
+from priorseg.features.wavelet import Texture
 from priorseg.image.lattice import Lattice
-from priorseg.model.adapt import Adapter
-from priorseg.model.calibrate import Yardstick
-from priorseg.model.classifier import Classifier, Features
-from priorseg.model.cues import Doubts
-from priorseg.model.expert import Expert
-from priorseg.model.hybrid import Hybrid
-from priorseg.model.maps import Map
-from priorseg.model.scan import Convention
-from priorseg.model.survey import Learned
-from priorseg.model.wavelet_pso import Prior, WaveletPso
+from priorseg.learned.cascade.band import Adapter
+from priorseg.learned.cascade.diagnostics import Doubts
+from priorseg.learned.cascade.hybrid import Hybrid
+from priorseg.learned.cascade.structure import Expert
+from priorseg.learned.data.fingerprint import Learned
+from priorseg.learned.data.preprocessing import Convention
+from priorseg.learned.quality.baseline import Yardstick
+from priorseg.learned.wavelet_pso import Prior, WaveletPso
 from priorseg.shape.space import ShapeSpace
-from priorseg.texture.probes import Probes
-from priorseg.texture.trees import Trees
-from priorseg.texture.wavelet import Texture
 
 VERSION = 3
 _CLASSIFIER = "probe-trees"

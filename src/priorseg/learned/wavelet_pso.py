@@ -8,20 +8,20 @@ from typing import ClassVar
 
 import numpy as np
 
+from priorseg.features.wavelet import Texture, fisher
 from priorseg.image.lattice import Lattice, resample
+from priorseg.learned.cascade.refine import Claim
+from priorseg.learned.data.cases import Case
+from priorseg.learned.data.fingerprint import Survey
+from priorseg.learned.data.preprocessing import Scan
+from priorseg.learned.guidance import Steering
 from priorseg.levelset.solver import Stop
-from priorseg.model.cases import Case
-from priorseg.model.refine import Claim
-from priorseg.model.scan import Scan
-from priorseg.model.steer import Steering
-from priorseg.model.survey import Survey
 from priorseg.progress import Progress, Step
 from priorseg.shape.align import align
 from priorseg.shape.overlap import Target
 from priorseg.shape.pose import pose
 from priorseg.shape.space import Fit, ShapeSpace
 from priorseg.shape.swarm import Limits, Swarm
-from priorseg.texture.wavelet import Texture, fisher
 
 _MOST_VOXELS = 1_000_000
 _SAMPLES = 40_000  # inside a structure and outside it, over all scans

@@ -1,0 +1,1 @@
+"""Voxel classifiers: from a patch to logits."""

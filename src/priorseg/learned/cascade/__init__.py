@@ -1,0 +1,1 @@
+"""The default learned method, from coarse to fine."""

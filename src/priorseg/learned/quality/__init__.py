@@ -1,0 +1,1 @@
+"""Quality control: from the features of a result to its confidence and status."""
