@@ -57,8 +57,8 @@ def slices(pair: Pair, levels: Iterable[float]) -> list[Pair]:
 
 
 def by_texture(model: ps.Model, scan: ps.Image) -> np.ndarray:
-    seen, finder = model.convention.scan([scan]), model.finder
-    return finder.priors[0].labelled(wavelet_pso.energies(finder.textures, seen.on(seen.lattice)))
+    seen = model.preprocessing.apply([scan])
+    return model.predictor.labelled(seen, seen.lattice)[0]
 
 
 def jaccards(splits: Sequence[Split]) -> dict[str, list[float]]:

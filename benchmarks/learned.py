@@ -14,9 +14,8 @@ import priorseg as ps
 from benchmarks.stand_ins import Pair, Split, coronal_kidneys, other_hospital, ventricles
 from benchmarks.tables import print_header, print_row, summary
 from priorseg.features import maps
-from priorseg.learned.cascade import refine
-from priorseg.learned.cascade import structure as expert
-from priorseg.learned.data import fingerprint as survey
+from priorseg.learned.cascade import refine, search
+from priorseg.learned.data import fingerprint
 from priorseg.learned.quality import confidence
 
 ORGANS = {5: "Liver", 3: "Left kidney", 4: "Right kidney", 7: "Spleen"}
@@ -66,7 +65,7 @@ def without_own_intensities() -> AbstractContextManager[Any]:
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "Everything": nullcontext,
-    "No shape": lambda: patch.object(survey, "_is_stable", lambda *_: False),
+    "No shape": lambda: patch.object(fingerprint, "_has_shape", lambda *_: False),
     "No prior from the scan's own intensities": without_own_intensities,
     "No level set": lambda: patch.object(refine, "_MOST_ITERATIONS", 0),
 }
@@ -106,8 +105,8 @@ def main() -> None:
             # The steps that rescue or drop a failed fit would hide what each part gives.
             with (
                 ablated(),
-                patch.multiple(expert, _POOR_FIT=0, _LEAST_USUAL=1),
-                patch.object(confidence, "_EVEN_ODDS_OF_ABSENCE", np.inf),
+                patch.multiple(search, _POOR_FIT=0, _LEAST_POSITION_PRIOR=1),
+                patch.object(confidence, "_ABSENCE_INTERCEPT", np.inf),
             ):
                 print_row(name, *map(np.mean, scores(list(folds(abdomen))[:2], ORGANS).values()))
 

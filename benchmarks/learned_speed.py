@@ -52,8 +52,9 @@ def fit_with_pyswarms(shape: ShapeSpace, target: Target, limits: Limits) -> Fit:
 
 
 def swarm_against_peer(model: ps.Model, truth: ps.Image) -> None:
-    shape = model.finder.shapes[list(model.labels).index(_LIVER)]
-    labels, native = model.convention.turned(truth)
+    shape = model.shapes[list(model.labels).index(_LIVER)]
+    transform = model.preprocessing.transform(truth.grid)
+    labels, native = transform.forward(truth.array, fill=0), transform.lattice
     lattice: Lattice = native.respaced(_SWARM_MM, native.around(labels == _LIVER, 30))
     target = Target(resample(labels == _LIVER, native, lattice), lattice, native)
     centre, step = target.moments[0], lattice.spacing

@@ -14,13 +14,14 @@ from torch.nn import functional
 
 import priorseg as ps
 from benchmarks.stand_ins import Pair
+from priorseg.image.box import Box
 from priorseg.image.labels import main_pieces
 from priorseg.image.lattice import Lattice, resample
 from priorseg.learned.data import augment
-from priorseg.learned.data.preprocessing import Convention
+from priorseg.learned.data.preprocessing import Preprocessing
 
 _SPACING_MM, _PATCH, _WIDTHS = 5.0, (48, 48, 32), (8, 16, 32, 64)
-_CONVENTION = Convention(3, 1, np.eye(4), None, None)
+_PREPROCESSING = Preprocessing(3, 1, np.eye(4))
 
 
 def _block(before: int, after: int, stride: int = 1) -> nn.Module:
@@ -48,7 +49,7 @@ class UNet(nn.Module):
 
 
 def _shrunk(scan: ps.Image) -> tuple[np.ndarray, Lattice, Lattice]:
-    seen = _CONVENTION.scan([scan])
+    seen = _PREPROCESSING.apply([scan])
     lattice = seen.lattice.respaced(_SPACING_MM)
     return seen.on(lattice), lattice, seen.lattice
 
@@ -58,7 +59,7 @@ def _patch(values: np.ndarray, shares: np.ndarray, random: np.random.Generator) 
     near = shares[random.integers(len(shares))] > 0.5 if random.random() < 0.75 else values[0] > 0.1
     centre = random.choice(np.argwhere(near)) + random.normal(0, 5, 3)
     offsets = np.moveaxis(np.indices(_PATCH), 0, -1) - np.divide(_PATCH, 2)
-    places = 2 * (centre + offsets @ augment.stance(3, random)) / values.shape[1:] - 1
+    places = 2 * (centre + offsets @ augment.linear_map(3, random)) / values.shape[1:] - 1
     grid = torch.tensor(places[None, ..., ::-1].copy(), dtype=torch.float32)
     both = functional.grid_sample(torch.tensor(np.vstack([values, shares]))[None], grid, align_corners=False)[
         0
@@ -72,7 +73,8 @@ def trained(cases: Sequence[Pair], labels: Sequence[int], seconds: float) -> UNe
     torch.manual_seed(0)
     start, random, network, data = time.perf_counter(), np.random.default_rng(0), UNet(len(labels) + 1), []
     for scan, truth in cases:
-        (values, lattice, native), (turned, _) = _shrunk(scan), _CONVENTION.turned(truth)
+        values, lattice, native = _shrunk(scan)
+        turned = _PREPROCESSING.transform(truth.grid).forward(truth.array, fill=0)
         data.append((values, np.array([resample(turned == label, native, lattice) for label in labels])))
     optimiser = torch.optim.AdamW(network.to(memory_format=torch.channels_last_3d).parameters())
     while (spent := (time.perf_counter() - start) / seconds) < 1:
@@ -96,8 +98,9 @@ def predicted(network: UNet, scan: ps.Image, labels: Sequence[int]) -> ps.Image:
     padded = np.pad(values, [(0, 0), *((0, -length % 8) for length in lattice.shape)])
     with torch.no_grad():
         chances = network(torch.tensor(padded)[None]).softmax(1)[0].numpy()[:, *map(slice, lattice.shape)]
-    mask = scan.with_array(np.zeros(scan.grid.shape, np.uint8))
+    mask = np.zeros(native.shape, np.uint8)
     for label, own in zip(labels, chances[1:], strict=True):
         kept = resample(main_pieces(own > 0.3), lattice, native) > 0
-        _CONVENTION.turned(mask)[0][kept & (resample(own, lattice, native) > 0.5)] = label
-    return mask
+        mask[kept & (resample(own, lattice, native) > 0.5)] = label
+    transform = _PREPROCESSING.transform(scan.grid)
+    return scan.with_array(transform.inverse([(Box.whole(mask.shape), mask)], mask.dtype))

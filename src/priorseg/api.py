@@ -113,27 +113,14 @@ def segment(
 
     if not isinstance(model, Model):
         raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
-    guided_only = (
-        method,
-        max_iterations,
-        init,
-        scribbles,
-        exclude if exclude is not None and np.size(exclude) else None,
-    )
-    if any(given is not None for given in guided_only):
+    excluded = exclude is not None and np.size(exclude) > 0
+    if excluded or any(given is not None for given in (method, max_iterations, init, scribbles)):
         raise InputError(
             "A model takes only boxes and points. Leave out the other prompts and the method's settings."
         )
     boxes = [] if box is None else parse_boxes(box, grid)
-    return segment_learned(
-        images,
-        model,
-        boxes,
-        parse_points(points, grid, "point"),
-        structures,
-        settings.seed,
-        progress or silent,
-    )
+    clicks = parse_points(points, grid, "point")
+    return segment_learned(images, model, boxes, clicks, structures, settings.seed, progress or silent)
 
 
 def correct(
@@ -222,9 +209,9 @@ def train(
         InputError: Before any training, naming every case that cannot be used.
     """
     pairs, names = gather(cases, labels, allow_overlap)
-    from priorseg.learned.model import learn
+    from priorseg.learned.training import train_model
 
-    return learn(pairs, names, method, intensity, seed, progress or silent)
+    return train_model(pairs, names, method, intensity, seed, progress or silent)
 
 
 def validate(

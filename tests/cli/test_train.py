@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import priorseg as ps
+from priorseg.io.catalogue import Entry
 from tests.phantoms import chest, dice
 
 
@@ -15,8 +16,13 @@ def folders(run):
             ps.write(f"{folder}/JaneDoe{seed}.nii.gz", array)
 
 
-def test_train_validate_describe_and_apply(run):
+def test_train_validate_describe_and_apply(run, monkeypatch):
+    decoded, load = [], Entry.load
+    monkeypatch.setattr(
+        Entry, "load", lambda entry, options: decoded.append(entry.path) or load(entry, options)
+    )
     result = run("train", "images", "labels", "-o", "m.psm", "--label", "210=$ring$", "--validate", "--json")
+    assert len(decoded) == len(set(decoded)) == 4
     (row,) = json.loads(result.out)["structures"]
     assert (row["name"], row["cases"]) == ("$ring$", 2)
     assert row["dice_worst"] > 0.9

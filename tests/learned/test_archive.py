@@ -47,6 +47,15 @@ def test_a_saved_model_gives_the_same_mask_and_holds_only_json_and_arrays(tmp_pa
     assert {Path(name).suffix for name in zipfile.ZipFile(tmp_path / "a.psm").namelist()} == {".json", ".npy"}
 
 
+def test_a_classifier_for_too_few_structures_is_refused(tmp_path):
+    model = ps.train([chest(1)], method="wavelet-pso")
+    classifier = model.predictor.classifier
+    object.__setattr__(classifier, "discriminants", classifier.discriminants[:1])
+    model.save(tmp_path / "a.psm")
+    with pytest.raises(ps.InputError, match="damaged"):
+        ps.load_model(tmp_path / "a.psm")
+
+
 def test_training_gives_the_same_bytes_on_one_thread(tmp_path, slices):
     slices.save(tmp_path / "two.psm")
     code = (

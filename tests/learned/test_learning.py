@@ -72,7 +72,11 @@ def test_two_pieces_and_a_ring_on_any_intensity_scale(slices, change):
 def test_a_proposed_turn_is_kept_only_if_it_fits_better_and_is_undone(slices, monkeypatch, stored):
     """A phantom is too plain to make the locator unsure, so the turn is proposed for it."""
     proposed = -stored % 4 or 1
-    monkeypatch.setattr(Hybrid, "_surer_turn", lambda self, upright: [self._locate(upright.scan, proposed)])
+    monkeypatch.setattr(
+        Hybrid,
+        "_likelier_turn",
+        lambda self, upright: [self._locate(upright.scan.reoriented(False, proposed))],
+    )
     scan, truth = (np.rot90(each, stored) for each in chest(9))
     assert worst(ps.segment(scan, model=slices), truth) > 0.95
 
@@ -183,7 +187,7 @@ def test_bad_options_with_a_model_name_their_cause(slices, options, cause):
 def test_validation_never_trains_on_the_subject_that_it_scores(monkeypatch, slices):
     trained_on = []
     monkeypatch.setattr(
-        "priorseg.learned.validation.learn",
+        "priorseg.learned.validation.train_model",
         lambda cases, *_: trained_on.append([case.name for case in cases]) or slices,
     )
     scores = ps.validate([chest(seed) for seed in range(4, 7)], subjects="aba")

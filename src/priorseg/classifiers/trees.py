@@ -4,17 +4,18 @@ Every tree is complete and of one depth, so it is three small arrays and a voxel
 branch. Each learns from a random part of the samples and of the features, which saves most of the work.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
+from priorseg.classifiers.voxel import sigmoid
 from priorseg.parallel import kernel
 
 _FEATURES_A_TREE = 28
 _SAMPLES_A_TREE = 30_000
+_LEARNING_RATE = 0.2
 _DAMPING = 8.0  # added to a leaf's summed curvature, so that small leaves say little
+_TYPES = np.uint16, np.uint8, np.float32
 _BLOCK = 512  # voxels that descend together, and whose features stay in the cache
 
 
@@ -29,58 +30,37 @@ class Trees:
     def __post_init__(self) -> None:
         trees, leaves = self.leaves.shape
         types = self.features.dtype, self.thresholds.dtype, self.leaves.dtype
-        if (
-            not self.features.shape == self.thresholds.shape == (trees, leaves - 1)
-            or leaves.bit_count() != 1
-            or leaves > 128
-            or types != (np.uint16, np.uint8, np.float32)
-        ):
+        complete = self.features.shape == self.thresholds.shape == (trees, leaves - 1)
+        if not complete or leaves.bit_count() != 1 or leaves > 128 or types != _TYPES:
             raise ValueError("the trees' arrays do not fit together")
 
-    def __getitem__(self, rows: slice) -> Trees:
-        return Trees(self.features[rows], self.thresholds[rows], self.leaves[rows])
-
-    def log_odds(self, samples: np.ndarray) -> np.ndarray:
-        """The log odds of each column of ``samples``, which has a row a feature."""
+    def logits(self, samples: np.ndarray) -> np.ndarray:
+        """The logits of each column of ``samples``, which has a row a feature."""
         return _descend(samples, self.features, self.thresholds, self.leaves)
 
 
 def boost(
-    samples: np.ndarray,
-    truth: np.ndarray,
-    count: int,
-    random: np.random.Generator,
-    depth: int = 6,
-    rate: float = 0.2,
+    samples: np.ndarray, labels: np.ndarray, count: int, random: np.random.Generator, depth: int = 6
 ) -> Trees:
-    """Fit ``count`` trees to the logistic loss. ``truth`` is from 0 to 1, a value a column of ``samples``."""
-    trees = Trees(
-        np.zeros((count, 2**depth - 1), np.uint16),
-        np.zeros((count, 2**depth - 1), np.uint8),
-        np.zeros((count, 2**depth), np.float32),
-    )
-    odds = np.zeros(len(truth), np.float32)
-    for number in range(count):
-        chance = 0.5 + 0.5 * np.tanh(odds / 2)
+    """Fit ``count`` trees to the logistic loss. ``labels`` are from 0 to 1, one a column of ``samples``."""
+    features = np.zeros((count, 2**depth - 1), np.uint16)
+    thresholds = np.zeros(features.shape, np.uint8)
+    leaves = np.zeros((count, 2**depth), np.float32)
+    logits = np.zeros(len(labels), np.float32)
+    for tree in range(count):
+        probability = sigmoid(logits)
         # Samples that are already right are seldom drawn, and count for more when they are.
-        urgency = np.abs(truth - chance) + np.float32(0.02)
-        drawn = np.minimum(urgency * (_SAMPLES_A_TREE / urgency.sum()), 1)
-        rows = np.flatnonzero(random.random(len(truth), np.float32) < drawn)
-        chance = chance[rows]
-        slopes = np.stack([truth[rows] - chance, chance * (1 - chance)], axis=1) / drawn[rows, None]
+        weights = np.abs(labels - probability) + np.float32(0.02)
+        rates = np.minimum(weights * (_SAMPLES_A_TREE / weights.sum()), 1)
+        rows = np.flatnonzero(random.random(len(labels), np.float32) < rates)
+        drawn = probability[rows]
+        slopes = np.stack([labels[rows] - drawn, drawn * (1 - drawn)], axis=1) / rates[rows, None]
         chosen = random.permutation(len(samples))[:_FEATURES_A_TREE]
-        _grow(
-            samples,
-            rows,
-            chosen,
-            slopes.astype(np.float32),
-            trees.features[number],
-            trees.thresholds[number],
-            trees.leaves[number],
-        )
-        trees.leaves[number] *= rate
-        odds += trees[number : number + 1].log_odds(samples)
-    return trees
+        slopes = slopes.astype(np.float32)
+        _grow(samples, rows, chosen, slopes, features[tree], thresholds[tree], leaves[tree])
+        leaves[tree] *= _LEARNING_RATE
+        logits += _descend(samples, *(each[tree : tree + 1] for each in (features, thresholds, leaves)))
+    return Trees(features, thresholds, leaves)
 
 
 @kernel
@@ -135,10 +115,10 @@ def _grow(
 def _descend(
     samples: np.ndarray, features: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray
 ) -> np.ndarray:
-    odds = np.zeros(samples.shape[1], np.float32)
+    logits = np.zeros(samples.shape[1], np.float32)
     nodes, inner = np.empty(_BLOCK, np.uint8), features.shape[1]
-    for start in range(0, len(odds), _BLOCK):
-        size, first = min(_BLOCK, len(odds) - start), np.uint64(start)
+    for start in range(0, len(logits), _BLOCK):
+        size, first = min(_BLOCK, len(logits) - start), np.uint64(start)
         for tree in range(len(leaves)):
             for n in range(size):
                 nodes[n] = 0
@@ -150,5 +130,5 @@ def _descend(
                     child = np.uint8(left + np.uint8(samples[feature, first + np.uint64(n)] > threshold))
                     nodes[n] = child if nodes[n] == here else nodes[n]
             for n in range(size):
-                odds[first + np.uint64(n)] += leaves[tree, np.uint8(nodes[n] - inner)]
-    return odds
+                logits[first + np.uint64(n)] += leaves[tree, np.uint8(nodes[n] - inner)]
+    return logits

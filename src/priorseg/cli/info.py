@@ -49,14 +49,13 @@ def _describe_model(path: Path, targets: Targets, preview: Path | None, as_json:
 
         with targets.writing():
             draw_shapes(preview, model)
-    convention = model.convention
     record = {
         "method": model.method,
-        "dimensions": convention.ndim,
-        "channels": convention.channels,
+        "dimensions": model.preprocessing.ndim,
+        "channels": model.preprocessing.channels,
         "intensity": model.intensity,
     }
-    shapes = zip(model.structures, model.finder.shapes, strict=True)
+    shapes = zip(model.structures, model.shapes, strict=True)
     rows = [asdict(each) | {"modes": len(shape.modes) if shape else 0} for each, shape in shapes]
     if as_json:
         print_json(record | {"structures": rows})

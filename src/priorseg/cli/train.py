@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from statistics import mean, median
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -61,7 +61,7 @@ def train(
 
     import priorseg as ps
     from priorseg.io.pairs import dataset_file, label_names, pair_files
-    from priorseg.learned.data.cases import Case
+    from priorseg.learned.data.cases import Case, preloaded
 
     pairs, unlabelled = pair_files(images, labels, series)
     entries = [*unlabelled, *(each for pair in pairs for each in (*pair.channels, pair.labels))]
@@ -71,30 +71,14 @@ def train(
         note(f"No labels, so left out: {', '.join(each.name for each in unlabelled)}")
     cases = [Case(*pair, reading(spacing, series, volume, resample)) for pair in pairs]
     listed = {} if label else label_names(images)
+    options: dict[str, Any] = {"method": method, "intensity": intensity, "seed": seed}
+    options |= {"labels": label or None, "allow_overlap": allow_overlap}
     with working() as progress:
         share = 0.8 * validate
-        scores = (
-            ps.validate(
-                cases,
-                labels=label or None,
-                allow_overlap=allow_overlap,
-                method=method,
-                intensity=intensity,
-                seed=seed,
-                progress=portion(progress, 0, share),
-            )
-            if validate
-            else {}
-        )
-        model = ps.train(
-            cases,
-            labels=label or None,
-            allow_overlap=allow_overlap,
-            method=method,
-            intensity=intensity,
-            seed=seed,
-            progress=portion(progress, share, 1),
-        )
+        if validate:
+            cases = preloaded(cases, portion(progress, 0, 0))  # for the folds and the model alike
+            scores = ps.validate(cases, progress=portion(progress, 0, share), **options)
+        model = ps.train(cases, progress=portion(progress, share, 1), **options)
     structures = tuple(replace(each, name=listed.get(each.label, each.name)) for each in model.structures)
     with targets.writing():
         replace(model, structures=structures).save(output)

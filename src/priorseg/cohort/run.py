@@ -110,7 +110,7 @@ def _tasks(
     source: Path, truth: Path | None, pattern: str | None, options: Options, recipe: Recipe
 ) -> list[Task]:
     if source.is_dir():
-        channels = recipe.model.convention.channels if recipe.model else 1
+        channels = recipe.model.preprocessing.channels if recipe.model else 1
         tasks = tasks_in(source, [recipe.ledger.folder, *filter(None, [truth])], pattern, channels, options)
     elif pattern:
         raise InputError("A pattern picks scans from a folder, and this is a table. Leave it out.", "pattern")

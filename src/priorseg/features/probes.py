@@ -13,16 +13,16 @@ from priorseg.parallel import kernel
 class Probes:
     """Feature ``n`` is map ``maps[n]`` at ``offsets_mm[n]`` plus ``outward_mm[n]`` along the voxel's normal.
 
-    Where ``baselines[n]`` is not -1, that map's value at the voxel itself is subtracted, and 128 added.
+    Where ``references[n]`` is not -1, that map's value at the voxel itself is subtracted, and 128 added.
     """
 
     maps: np.ndarray
-    baselines: np.ndarray
+    references: np.ndarray
     offsets_mm: np.ndarray
     outward_mm: np.ndarray
 
     def __post_init__(self) -> None:
-        if not self.maps.shape == self.baselines.shape == self.offsets_mm.shape[:1] == self.outward_mm.shape:
+        if not self.maps.shape == self.references.shape == self.offsets_mm.shape[:1] == self.outward_mm.shape:
             raise ValueError("the probes' arrays differ in length")
 
     def __len__(self) -> int:
@@ -40,13 +40,13 @@ class Probes:
         ``normals`` has a row an axis and a column a voxel. Beyond the maps' edge, the edge repeats.
         """
         shape, missing = maps.shape[1:], ((3 - len(spacing), 0), (0, 0))
-        places = np.pad(np.array(np.unravel_index(voxels, shape), np.float32), missing)
-        steps = np.zeros_like(places) if normals is None else np.pad(normals / spacing[:, None], missing)
+        points = np.pad(np.array(np.unravel_index(voxels, shape), np.float32), missing)
+        steps = np.zeros_like(points) if normals is None else np.pad(normals / spacing[:, None], missing)
         offsets = np.pad((self.offsets_mm / spacing).T, missing)
         return _read(
             maps.reshape(len(maps), -1), np.array((1, *shape)[-3:], np.int32),
-            places, np.ascontiguousarray(steps, np.float32),
-            self.maps.astype(np.int64), self.baselines.astype(np.int64),
+            points, np.ascontiguousarray(steps, np.float32),
+            self.maps.astype(np.int64), self.references.astype(np.int64),
             np.ascontiguousarray(offsets, np.float32),
             self.outward_mm.astype(np.float32), voxels.astype(np.uint32),
         )  # fmt: skip
@@ -54,8 +54,8 @@ class Probes:
 
 @kernel
 def _read(
-    maps: np.ndarray, shape: np.ndarray, places: np.ndarray, steps: np.ndarray,
-    sources: np.ndarray, baselines: np.ndarray, offsets: np.ndarray, outward: np.ndarray, voxels: np.ndarray,
+    maps: np.ndarray, shape: np.ndarray, points: np.ndarray, steps: np.ndarray,
+    sources: np.ndarray, references: np.ndarray, offsets: np.ndarray, outward: np.ndarray, voxels: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     count = len(voxels)
     features, index = np.empty((len(sources), count), np.uint8), np.empty(count, np.int32)
@@ -65,15 +65,14 @@ def _read(
         for axis in range(3):
             shift, reach, length = offsets[axis, probe] + np.float32(0.5), outward[probe], shape[axis]
             for n in range(count):
-                place = np.int32(places[axis, n] + shift + reach * steps[axis, n])
-                index[n] = index[n] * length + min(max(place, np.int32(0)), np.int32(length - 1))
-        source, baseline, row = maps[sources[probe]], maps[baselines[probe]], features[probe]
-        if baselines[probe] < 0:
+                point = np.int32(points[axis, n] + shift + reach * steps[axis, n])
+                index[n] = index[n] * length + min(max(point, np.int32(0)), np.int32(length - 1))
+        source, reference, row = maps[sources[probe]], maps[references[probe]], features[probe]
+        if references[probe] < 0:
             for n in range(count):
                 row[n] = source[np.uint32(index[n])]
         else:
             for n in range(count):
-                row[n] = min(
-                    max(np.int32(source[np.uint32(index[n])]) - np.int32(baseline[voxels[n]]) + 128, 0), 255
-                )
+                difference = np.int32(source[np.uint32(index[n])]) - np.int32(reference[voxels[n]])
+                row[n] = min(max(difference + 128, 0), 255)
     return features

@@ -1,4 +1,4 @@
-"""The texture prior of Afifi et al.: wavelet packet energies and a Fisher discriminant."""
+"""The texture features of Afifi et al.: local energies of an undecimated wavelet packet transform."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _WINDOW = 5  # 2m + 1 in equation 9
 
 
 @dataclass(frozen=True)
-class Texture:
+class WaveletPacket:
     """The low and the high pass, and which second-level band was chosen in each first-level band."""
 
     filters: np.ndarray
@@ -23,7 +23,7 @@ class Texture:
     choices: np.ndarray
 
     @classmethod
-    def learn(cls, images: Sequence[np.ndarray]) -> Texture:
+    def learn(cls, images: Sequence[np.ndarray]) -> WaveletPacket:
         """Choose the second-level bands with the most variance once, so that features keep their meaning."""
         filters = np.array(pywt.Wavelet(_WAVELET).filter_bank[:2]) / np.sqrt(2)
         variances = [
@@ -55,14 +55,3 @@ def _convolve(image: np.ndarray, kernels: Sequence[np.ndarray] | np.ndarray, ste
         weights[:, ::step] = kernel[::-1]
         filters.append(Taps(np.arange(length), weights))
     return filter_axes(np.pad(image, (span // 2, span - span // 2), "symmetric"), filters)
-
-
-def fisher(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """The discriminant between two sets of rows, its offset last. It is positive for ``inside``."""
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    is_inside = np.repeat([True, False], [len(inside), len(outside)])
-    model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=[0.5, 0.5]).fit(
-        np.vstack([inside, outside]), is_inside
-    )
-    return np.append(model.coef_, model.intercept_)

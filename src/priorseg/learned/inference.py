@@ -5,116 +5,107 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from priorseg.classifiers.probe_trees import chance
+from priorseg.classifiers.voxel import sigmoid
 from priorseg.errors import InputError
 from priorseg.image.box import Box
-from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.image.labels import count, label_boxes
-from priorseg.image.orient import array_on
-from priorseg.image.shear import Straightener, straightened
 from priorseg.io.names import given
-from priorseg.learned.cascade.refine import Claim, settle
-from priorseg.learned.data.preprocessing import Convention
-from priorseg.learned.guidance import Steering
+from priorseg.learned.data.preprocessing import Scan
+from priorseg.learned.data.transform import Transform
+from priorseg.learned.guidance import Guidance
 from priorseg.learned.model import Model
-from priorseg.learned.quality.confidence import Judgement, Result, judge
+from priorseg.learned.prediction import Prediction, StructurePrediction, resolve_overlaps
+from priorseg.learned.quality.confidence import Assessment, Observation, assess
+from priorseg.learned.quality.distribution import better_mirrored, may_be_mirrored, other_kind, unrecognised
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step, portion
 from priorseg.segmentation import Segmentation, measure
+
+_CROWDED_OUT = Assessment(0.0, "absent", "It lies outside the box, or within another structure.")
 
 
 def segment_learned(
     images: Sequence[Image], model: Model, boxes: Sequence[Box], points: np.ndarray,
     only: Sequence[int | str] | None, seed: int, progress: Progress,
 ) -> Segmentation:  # fmt: skip
-    grid, convention, wanted = images[0].grid, model.convention, _wanted(model, only)
-    straight = [straightened(image) for image in images]
-    scan, to_mm = convention.scan(straight), convention.to_mm(straight[0].grid, grid)
-    linear, shift = to_mm[:-1, :-1].T, to_mm[:-1, -1]
-    blocks = [np.sort(np.subtract(box, 0.5) @ linear + shift, axis=0) for box in boxes]
-    steering = Steering([(low, high) for low, high in blocks], list(points @ linear + shift), wanted)
-
-    def results(claims: Sequence[Claim | None]) -> list[Result]:
-        return [_result(model, number, claims[number], scan.lattice.voxel_size) for number in wanted]
-
-    def mirrored() -> list[Result]:
-        checking = portion(progress, 0.9, 1.0)
-        return results(model.finder.find(scan.mirrored(), steering, np.random.default_rng(seed), checking))
-
-    found = model.finder.find(scan, steering, np.random.default_rng(seed), portion(progress, 0.0, 0.9))
-    judgements = judge(results(found), bool(boxes or len(points)), convention.strangeness(images), mirrored)
-    learned = [model.structures[number] for number in wanted]
-    claims = {
-        each.label: claim
-        for each, number, judgement in zip(learned, wanted, judgements, strict=True)
-        if (claim := found[number]) and judgement.status != "absent"
-    }
-    settle(list(claims.values()))
-
+    wanted = _wanted(model, only)
+    scan = model.preprocessing.apply(images)
+    blocks = [np.sort(scan.transform.to_mm(np.subtract(box, 0.5)), axis=0) for box in boxes]
+    guidance = Guidance(wanted, blocks, list(scan.transform.to_mm(points)))
+    prediction, assessments = _assessed(model, images, scan, guidance, seed, progress)
+    present = {n: prediction.structures[n] for n in wanted if assessments[n].status != "absent"}
+    resolve_overlaps(list(present.values()))
     dtype = np.min_scalar_type(max(model.labels))
-    layers = [(claim.box, claim.mask * dtype.type(label)) for label, claim in claims.items()]
-    labels = _laid_out(layers, dtype, convention, grid, boxes)
+    layers = [(each.box, each.mask * dtype.type(model.structures[n].label)) for n, each in present.items()]
+    labels = _on_grid(layers, dtype, prediction.transform, boxes)
     ignored = 0
-    for image in images:
-        if (
-            image.array.dtype.kind == "f"
-            and not (known := np.isfinite(array_on(grid, image, "channel"))).all()
-        ):
+    for channel in scan.originals:
+        if channel.dtype.kind == "f" and not (known := np.isfinite(channel)).all():
             labels *= known
             ignored += known.size - count(known)
 
-    structures, around = [], dict(label_boxes(labels, model.labels))
-    for each, judgement in zip(learned, judgements, strict=True):
-        block = around.get(each.label, Box.whole((1,) * grid.ndim))
-        structure = measure(each.label, each.name, labels[block.slices] == each.label, grid)
-        if not structure.voxels and judgement.status != "absent":
-            judgement = Judgement(0.0, "absent", "It lies outside the box, or within another structure.")
-        structures.append(replace(structure, **judgement._asdict()))
-    unsettled = any(claim.stop is Stop.ITERATION_LIMIT for claim in claims.values())
+    grid = images[0].grid
+    around = dict(label_boxes(labels, model.labels))
+    structures = []
+    for number, assessment in assessments.items():
+        label, name = model.structures[number].label, model.structures[number].name
+        block = around.get(label, Box.whole((1,) * grid.ndim))
+        structure = measure(label, name, labels[block.slices] == label, grid)
+        crowded_out = number in present and not structure.voxels
+        structures.append(replace(structure, **(_CROWDED_OUT if crowded_out else assessment)._asdict()))
+    converged = all(each.stop is not Stop.ITERATION_LIMIT for each in present.values())
     progress(Step("done", 1.0))
     return Segmentation(
-        Image(labels, grid=grid, names={each.label: each.name for each in learned if given(each.name)}),
+        Image(labels, grid=grid, names={each.label: each.name for each in structures if given(each.name)}),
         tuple(structures),
         {"method": model.method, "intensity": model.intensity, "seed": seed},
-        not unsettled,
-        (Stop.ITERATION_LIMIT if unsettled else Stop.CONVERGED).value,
+        converged,
+        (Stop.CONVERGED if converged else Stop.ITERATION_LIMIT).value,
         ignored,
         scan=images[0],
-        _soften=partial(_soft, list(claims.values()), convention, grid, boxes),
+        _soften=partial(_probability, list(present.values()), prediction.transform, boxes),
     )
 
 
-def _result(model: Model, number: int, claim: Claim | None, voxel_size: float) -> Result:
-    learned = model.structures[number]
-    if claim is None or not claim.mask.any():
-        return Result(None, None, 0.0, learned.cases)
-    yardstick = model.yardsticks[number]
-    volume = count(claim.mask) * voxel_size / yardstick.size if yardstick and learned.has_shape else None
-    return Result(claim.cues, yardstick, volume, learned.cases)
+def _assessed(
+    model: Model, images: Sequence[Image], scan: Scan, guidance: Guidance, seed: int, progress: Progress
+) -> tuple[Prediction, dict[int, Assessment]]:
+    def predict(scan: Scan, progress: Progress) -> tuple[Prediction, list[Observation]]:
+        prediction = model.predictor.predict(scan, guidance, np.random.default_rng(seed), progress)
+        return prediction, [_observed(model, prediction, number) for number in guidance.wanted]
+
+    prediction, observed = predict(scan, portion(progress, 0.0, 0.9))
+    prompted = bool(guidance.prompts)
+    suspicion = other_kind(images, model.preprocessing) or ("" if prompted else unrecognised(observed))
+    if not (suspicion or prompted) and any(map(may_be_mirrored, observed)):
+        _, mirrored = predict(scan.reoriented(mirrored=True, turns=0), portion(progress, 0.9, 1.0))
+        suspicion = better_mirrored(observed, mirrored)
+    assessments = (assess(each, prompted).suspected(suspicion) for each in observed)
+    return prediction, dict(zip(guidance.wanted, assessments, strict=True))
 
 
-def _soft(claims: Sequence[Claim], convention: Convention, grid: Grid, boxes: Sequence[Box]) -> np.ndarray:
-    return _laid_out(
-        [(each.box, chance(-each.cost)) for each in claims], np.dtype(np.float32), convention, grid, boxes
-    )
+def _observed(model: Model, prediction: Prediction, number: int) -> Observation:
+    learned, baseline = model.structures[number], model.baselines[number]
+    found = prediction.structures.get(number)
+    if found is None or not found.mask.any():
+        return Observation(None, None, 0.0, learned.cases)
+    size = count(found.mask) * prediction.transform.lattice.voxel_size
+    volume = size / baseline.size if baseline and learned.has_shape else None
+    return Observation(found.quality, baseline, volume, learned.cases)
 
 
-def _laid_out(
-    layers: Sequence[tuple[Box, np.ndarray]],
-    dtype: np.dtype,
-    convention: Convention,
-    grid: Grid,
-    boxes: Sequence[Box],
+def _probability(found: list[StructurePrediction], transform: Transform, boxes: Sequence[Box]) -> np.ndarray:
+    return _on_grid([(each.box, sigmoid(-each.cost)) for each in found], np.float32, transform, boxes)
+
+
+def _on_grid(
+    layers: Sequence[tuple[Box, np.ndarray]], dtype: DTypeLike, transform: Transform, boxes: Sequence[Box]
 ) -> np.ndarray:
-    """The highest of the layers, which lie on the model's axes, on the scan's grid and within any boxes."""
-    straightener = Straightener(grid)
-    image = Image(np.zeros(straightener.grid.shape, dtype, "F"), grid=straightener.grid)
-    turned, _ = convention.turned(image)  # a view: writing to it fills the image
-    for box, values in layers:
-        np.maximum(turned[box.slices], values, out=turned[box.slices])
-    array = straightener.back(image.array)
+    """The highest of the layers, on the scan's grid and within any boxes."""
+    array = transform.inverse(layers, dtype)
     if boxes:
         allowed = np.zeros_like(array, bool)
         for box in boxes:
@@ -124,10 +115,9 @@ def _laid_out(
 
 
 def _wanted(model: Model, only: Sequence[int | str] | None) -> list[int]:
-    """The places in the model of the structures that ``only`` gives by label or by name."""
-    numbers = {
-        str(key).casefold(): n for n, each in enumerate(model.structures) for key in (each.name, each.label)
-    }
+    """The numbers in the model of the structures that ``only`` gives by label or by name."""
+    structures = enumerate(model.structures)
+    numbers = {str(key).casefold(): n for n, each in structures for key in (each.name, each.label)}
     keys = [only] if isinstance(only, str | int) else only or model.labels
     for key in keys:
         if str(key).casefold() not in numbers:

@@ -29,6 +29,13 @@ def from_version_2(old: dict[str, Any], digest: str) -> dict[str, Any]:
     hybrid, published = model["hybrid"], model["wavelet_pso"]
     if (hybrid is None) == (published is None):
         raise ValueError("it holds no method, or two")
+    if published:
+        published["classifier"] = {
+            "type": "wavelet-fisher",
+            "spacing": published["spacing"],
+            "packets": published["textures"],
+            "discriminants": [each["discriminant"] for each in published["structures"]],
+        }
     structures = [each | {"voxels": None} for each in model["structures"]]
     return model | {"structures": structures, "predictor": hybrid or published, "version_2_digest": digest}
 

@@ -18,20 +18,18 @@ _SIGMAS = 2
 
 def draw_shapes(path: Path, model: Model) -> None:
     """A row a structure: the mean shape in grey, and each mode at plus and minus two standard deviations."""
-    shapes = [
-        (each.name, shape) for each, shape in zip(model.structures, model.finder.shapes, strict=True) if shape
-    ]
+    shapes = [(each.name, shape) for each, shape in zip(model.structures, model.shapes, strict=True) if shape]
     if not shapes:
         raise InputError("None of this model's structures has a stable shape, so there is nothing to draw.")
-    convention = model.convention
-    views = 3 if convention.ndim == 3 else 1
+    preprocessing = model.preprocessing
+    views = 3 if preprocessing.ndim == 3 else 1
     modes = max(1, min(_MODES, max(len(shape.modes) for _, shape in shapes)))
     figure = Figure((1.7 * views * modes + 1, 1.9 * len(shapes)), layout="constrained")
     rows = figure.subplots(len(shapes), views * modes, squeeze=False)
     for row, (name, shape) in zip(rows, shapes, strict=True):
-        affine = convention.axes.copy()
-        affine[:3, : convention.ndim] *= shape.frame.spacing / np.linalg.norm(
-            affine[:3, : convention.ndim], axis=0
+        affine = preprocessing.axes.copy()
+        affine[:3, : preprocessing.ndim] *= shape.frame.spacing / np.linalg.norm(
+            affine[:3, : preprocessing.ndim], axis=0
         )
         mean = Image(shape.mean < 0, affine)
         for panel in row:

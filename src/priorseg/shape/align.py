@@ -27,29 +27,21 @@ def align(
     if not scale_each_axis:
         scales = scales.prod(axis=1, keepdims=True) ** (1 / ndim)
     poses = np.array([pose(*each) for each in zip(centres, scales, strict=True)])
-    corners = np.array(
-        [
-            (mask.lattice.around(mask.values >= mask.values.max() / 2) - centre) / scale
-            for mask, centre, scale in zip(masks, centres, scales, strict=True)
-        ]
-    )
+    insides = [mask.values >= mask.values.max() / 2 for mask in masks]
+    blocks = np.array([mask.lattice.around(inside) for mask, inside in zip(masks, insides, strict=True)])
+    corners = (blocks - centres[:, None]) / scales[:, None]
     low, high = corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
     margin = _FRAME_MARGIN * (high - low).mean() / 2
-    frame = Lattice.filling(
-        low - margin, high + margin, ((high - low + 2 * margin).prod() / _FRAME_VOXELS[ndim]) ** (1 / ndim)
-    )
-    distances = [
-        signed_distance(mask.values >= mask.values.max() / 2, mask.lattice.spacing) for mask in masks
-    ]
+    step = ((high - low + 2 * margin).prod() / _FRAME_VOXELS[ndim]) ** (1 / ndim)
+    frame = Lattice.filling(low - margin, high + margin, step)
+    distances = [signed_distance(inside, masks[n].lattice.spacing) for n, inside in enumerate(insides)]
 
     def aligned() -> np.ndarray:
-        placed = zip(distances, masks, matrices(poses, ndim), strict=True)
-        return np.array(
-            [
-                warp(each, mask.lattice, frame, matrix) / np.float32(np.linalg.det(matrix) ** (1 / ndim))
-                for each, mask, matrix in placed
-            ]
-        )
+        maps = []
+        for each, mask, matrix in zip(distances, masks, matrices(poses, ndim), strict=True):
+            scale = np.float32(np.linalg.det(matrix) ** (1 / ndim))
+            maps.append(warp(each, mask.lattice, frame, matrix) / scale)
+        return np.array(maps)
 
     maps = aligned()
     for _ in range(_MOST_ROUNDS if len(masks) > 1 else 0):
@@ -61,16 +53,15 @@ def align(
         for number, mask in enumerate(masks):
             reach = pose(0.3 * spreads[number], 0.1 * scales[number], 12.0)
             limits = Limits(poses[number] - reach, poses[number] + reach, reach / 2)
-            poses[number] = QUICK.maximise(
-                partial(_likeness, weights, points, mask), limits, random, poses[number]
-            ).position
+            similarity = partial(_similarity, weights, points, mask)
+            poses[number] = QUICK.maximise(similarity, limits, random, poses[number]).position
         maps = aligned()
         if np.abs((maps < 0).mean(axis=0) - mean).sum() < _STILL * mean.sum():
             break
     return frame, maps, poses
 
 
-def _likeness(mean: np.ndarray, points: Points, mask: Target, poses: np.ndarray) -> np.ndarray:
+def _similarity(mean: np.ndarray, points: Points, mask: Target, poses: np.ndarray) -> np.ndarray:
     """Minus equation 5 for a mask and the mean: their squared difference over their squared sum."""
     shared, _, squares = overlaps(mean, points, matrices(poses, mask.values.ndim), mask)
     return np.asarray((2 * shared - squares - mask.volume) / (2 * shared + squares + mask.volume))

@@ -76,9 +76,8 @@ class ShapeSpace:
     @cached_property
     def mean_target(self) -> Target:
         """The mean shape as a map, for its volume and moments."""
-        return Target(
-            (self.distances(np.zeros(len(self.modes))) < 0).astype(np.float32), self.frame, self.frame
-        )
+        inside = self.distances(np.zeros(len(self.modes))) < 0
+        return Target(inside.astype(np.float32), self.frame, self.frame)
 
     @cached_property
     def _samples(self) -> dict[int, tuple[Points, np.ndarray, np.ndarray]]:
@@ -104,16 +103,14 @@ class ShapeSpace:
 
         def score(particles: np.ndarray) -> np.ndarray:
             inside = (0.5 - sharpness * (mean + particles[:, :count].astype(np.float32) @ modes)).clip(0, 1)
-            shared, volume, _ = overlaps(
-                inside, points, matrices(particles[:, count:], self.mean.ndim), target
-            )
+            posed = matrices(particles[:, count:], self.mean.ndim)
+            shared, volume, _ = overlaps(inside, points, posed, target)
             return fitness(shared, volume, target)
 
         reach = np.full(count, sigmas)
         limits = Limits(*map(np.append, (-reach, reach, reach / 5), poses))
-        best = swarm.maximise(
-            score, limits, random, None if start is None else np.append(start.weights, start.pose)
-        )
+        first = None if start is None else np.append(start.weights, start.pose)
+        best = swarm.maximise(score, limits, random, first)
         return Fit(best.position[:count], best.position[count:], best.fitness, best.converged)
 
 

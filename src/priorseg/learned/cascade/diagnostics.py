@@ -1,77 +1,63 @@
-"""What the hybrid can notice about its own result, with no truth to compare it to."""
+"""Measuring the quality features of a candidate."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from priorseg.classifiers.probe_trees import chance
+from priorseg.classifiers.voxel import sigmoid
 from priorseg.image.filters import blur
 from priorseg.image.lattice import Lattice, resample
 from priorseg.intensity.histogram import quantiles
-from priorseg.learned.cascade.band import CERTAIN, Verdict
-from priorseg.learned.cascade.structure import Finding, agreement
+from priorseg.learned.cascade.logits import PRUNED, LogitMap
+from priorseg.learned.cascade.search import fit_shape
+from priorseg.learned.cascade.structure import Candidate
 from priorseg.learned.data.preprocessing import Scan
+from priorseg.learned.quality.features import ErrorSignals
+from priorseg.shape.space import ShapeSpace
 
 _BINS = 32
 
 
-class Doubts(NamedTuple):
-    """Each runs from 0, for nothing amiss, to 1."""
-
-    misfit: float  # between the mask and the nearest learned shape
-    rivalry: float  # how nearly a fit elsewhere won
-    drift: float  # from the first round to the last
-    reworking: float  # from the last round to the fine pass
-    vagueness: float  # the Dice that the voxels' own chances expect to lose
-    unlocated: float  # between the mask and the locator's chances
-    blending: float  # the overlap of the histograms inside and just outside
-
-
-class Cues(NamedTuple):
-    """``sureness`` is the locator's, and ``scan_sureness`` its mean over the structures.
-
-    ``handedness`` is how much better the shape fits than its mirror image. ``levels`` are median intensities.
-    """
-
-    doubts: Doubts
-    sureness: float
-    scan_sureness: float
-    handedness: float
-    levels: np.ndarray
-
-
-def doubts_and_levels(
-    finding: Finding, scan: Scan, chances: np.ndarray, coarse: Lattice
-) -> tuple[Doubts, np.ndarray]:
-    odds, lattice = finding.rough
-    inside, values = odds > 0, scan.on(lattice)
+def errors_and_intensities(
+    candidate: Candidate, scan: Scan, located: np.ndarray, coarse: Lattice
+) -> tuple[ErrorSignals, np.ndarray]:
+    """``located`` is the locator's probability, on ``coarse``."""
+    inside, lattice = candidate.rough.mask, candidate.rough.lattice
+    values = scan.on(lattice)
     shell = ~inside & (blur(inside, 1.5) > 0.03)
     near = coarse.box_over(lattice.low, lattice.high)
-    share = resample(inside, lattice, coarse.part(near))
-    doubts = Doubts(
-        max(1 - finding.fitness, 0.0),
-        finding.rivalry,
-        1 - agreement(finding.first, finding.rough),
-        1 - agreement(finding.rough, finding.verdict),
-        1 - _expected_dice(finding.rough),
-        float(1 - 2 * np.minimum(share, chances[near.slices]).sum() / (share.sum() + chances.sum())),
-        min(_overlap(channel[inside], channel[shell]) for channel in values),
+    soft = resample(inside, lattice, coarse.part(near))
+    shared = np.minimum(soft, located[near.slices]).sum()
+    errors = ErrorSignals(
+        shape_misfit=max(1 - candidate.fitness, 0.0),
+        ambiguity=candidate.ambiguity,
+        drift=1 - candidate.first.dice(candidate.rough),
+        fine_change=1 - candidate.rough.dice(candidate.fine),
+        uncertainty=1 - _expected_dice(candidate.rough),
+        locator_mismatch=float(1 - 2 * shared / (soft.sum() + located.sum())),
+        histogram_overlap=min(_overlap(channel[inside], channel[shell]) for channel in values),
     )
-    return doubts, np.array([quantiles(channel[inside], 0.5)[0] for channel in values])
+    return errors, np.array([quantiles(channel[inside], 0.5)[0] for channel in values])
 
 
-def _expected_dice(verdict: Verdict) -> float:
-    # Pieces that were cut away sit at half of certainty, and do not count.
-    chances, inside = chance(verdict.odds) * (verdict.odds > 0.01 - CERTAIN / 2), verdict.odds > 0
-    return float(2 * chances[inside].sum() / (inside.sum() + chances.sum()))
+def chirality(candidate: Candidate, shape: ShapeSpace, scan: Scan, random: np.random.Generator) -> float:
+    """How much worse the shape fits the candidate with left and right swapped."""
+    logits, lattice = candidate.rough
+    axis = scan.transform.left_right_axis
+    low = lattice.low.copy()
+    low[axis] = scan.lattice.high[axis] - lattice.high[axis]
+    mirrored = LogitMap(np.ascontiguousarray(np.flip(logits, axis)), replace(lattice, low=low))
+    return candidate.fitness - fit_shape(shape, mirrored.target(scan.lattice), random).fitness
+
+
+def _expected_dice(result: LogitMap) -> float:
+    probability = sigmoid(result.logits) * (result.logits > 0.01 + PRUNED)
+    return float(2 * probability[result.mask].sum() / (result.mask.sum() + probability.sum()))
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> float:
     if not second.size:
         return 1.0
     low, high = quantiles(np.concatenate([first, second]), 0.02, 0.98)
-    shares = (
-        np.histogram(each.clip(low, high), _BINS, (low, high + 1e-3))[0] / each.size
-        for each in (first, second)
-    )
-    return float(np.minimum(*shares).sum())
+    counts = [np.histogram(each.clip(low, high), _BINS, (low, high + 1e-3))[0] for each in (first, second)]
+    return float(np.minimum(counts[0] / first.size, counts[1] / second.size).sum())

@@ -1,129 +1,123 @@
-"""The default learned method: locate, fit a shape, adapt to the scan's intensities, refine."""
-
-from __future__ import annotations
+"""The default learned method: locate, fit a shape, classify the voxels around it, refine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from priorseg.classifiers.probe_trees import Classifier
+from priorseg.classifiers.voxel import VoxelClassifier
 from priorseg.image.lattice import Lattice
-from priorseg.learned.cascade.diagnostics import Cues, doubts_and_levels
-from priorseg.learned.cascade.locator import learn_to_locate, locate
-from priorseg.learned.cascade.refine import Claim, refine
-from priorseg.learned.cascade.structure import Expert, Finding
-from priorseg.learned.cascade.train_structure import teach
+from priorseg.learned.cascade.diagnostics import chirality, errors_and_intensities
+from priorseg.learned.cascade.locator import locate, train_locator
+from priorseg.learned.cascade.refine import refine
+from priorseg.learned.cascade.structure import Candidate, StructureModel
+from priorseg.learned.cascade.train_structure import train_structure
 from priorseg.learned.data.cases import Case
 from priorseg.learned.data.crops import extract
-from priorseg.learned.data.fingerprint import Survey
+from priorseg.learned.data.fingerprint import Fingerprint
 from priorseg.learned.data.preprocessing import Scan
-from priorseg.learned.guidance import Steering
+from priorseg.learned.guidance import Guidance
+from priorseg.learned.prediction import Prediction, StructurePrediction
+from priorseg.learned.quality.features import QualityFeatures
 from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step, portion
-from priorseg.shape.space import ShapeSpace
 
-_SURE = 0.96  # a locator that is this sure is not asked about other turns
-_SURE_WHEN_TURNED = 0.85
+_UPRIGHT_FROM = 0.96  # with this mean top probability, no turns are tried
+_TURNED_FROM = 0.85  # and a turn needs this much
 
 
-class _Stance(NamedTuple):
-    """A scan after so many quarter turns within its slices, and what the locator makes of it."""
+class _Located(NamedTuple):
+    """A scan in one orientation, with the locator's map and top probability for each structure."""
 
-    turns: int
     scan: Scan
-    chances: np.ndarray
+    probabilities: np.ndarray
     lattice: Lattice
-    sureness: float
+    tops: list[float]
+
+    @property
+    def mean_top(self) -> float:
+        return float(np.mean(self.tops))
 
 
 @dataclass(frozen=True)
 class Hybrid:
     name: ClassVar = "hybrid"
-    locator: tuple[Classifier, ...]
-    experts: tuple[Expert, ...]
-
-    @property
-    def shapes(self) -> list[ShapeSpace | None]:
-        return [expert.shape for expert in self.experts]
+    locator: tuple[VoxelClassifier, ...]
+    structures: tuple[StructureModel, ...]
 
     @classmethod
-    def learn(
-        cls, cases: Sequence[Case], survey: Survey, random: np.random.Generator, progress: Progress
-    ) -> Hybrid:
+    def train(
+        cls, cases: Sequence[Case], fingerprint: Fingerprint, random: np.random.Generator, progress: Progress
+    ) -> "Hybrid":
         progress(Step("reading the cases", 0.0))
-        overviews, close_ups = zip(*map_threads(lambda case: extract(case, survey), cases), strict=True)
-        locator = learn_to_locate(overviews, *survey.coarse, random, portion(progress, 0.05, 0.35))
-        if not all(profile.stable for profile in survey.profiles):
-            located = [(locate(locator, each.values, each.lattice), each.lattice) for each in overviews]
-            close_ups = tuple(
-                [
-                    each and replace(each, chances=(chances[number], lattice))
-                    for number, each in enumerate(row)
-                ]
-                for row, (chances, lattice) in zip(close_ups, located, strict=True)
-            )
-        generators = random.spawn(len(survey.profiles))
+        low_res, crops = zip(*map_threads(lambda case: extract(case, fingerprint), cases), strict=True)
+        locator = train_locator(low_res, fingerprint.coarse, random, portion(progress, 0.05, 0.35))
+        plans = fingerprint.plans
+        shapeless = {case for plan in plans if not plan.has_shape for case in plan.cases}
+        maps = {case: locate(locator, low_res[case].values, low_res[case].lattice) for case in shapeless}
+        generators = random.spawn(len(plans))
         done: list[int] = []
 
-        def learn_one(number: int) -> Expert:
-            profile = survey.profiles[number]
-            progress(Step(f"learning {profile.name}", 0.35 + 0.65 * len(done) / len(survey.profiles)))
-            expert = teach(profile, [row[number] for row in close_ups if row[number]], generators[number])
+        def train_one(number: int) -> StructureModel:
+            plan = plans[number]
+            progress(Step(f"learning {plan.name}", 0.35 + 0.65 * len(done) / len(plans)))
+            located = [(maps[n][number], low_res[n].lattice) for n in plan.cases if not plan.has_shape]
+            own = [crops[n][plan.label] for n in plan.cases]
+            model = train_structure(plan, own, located, generators[number])
             done.append(number)
-            return expert
+            return model
 
-        return cls(locator, tuple(map_threads(learn_one, range(len(survey.profiles)))))
+        return cls(locator, tuple(map_threads(train_one, range(len(plans)))))
 
-    def find(
-        self, scan: Scan, steering: Steering, random: np.random.Generator, progress: Progress
-    ) -> list[Claim | None]:
+    def predict(
+        self, scan: Scan, guidance: Guidance, random: np.random.Generator, progress: Progress
+    ) -> Prediction:
         progress(Step("locating", 0.0))
-        upright = self._locate(scan, 0)
-        stances = [upright, *([] if steering.blocks or steering.points else self._surer_turn(upright))]
+        upright = self._locate(scan)
+        orientations = [upright, *([] if guidance.prompts else self._likelier_turn(upright))]
         progress(Step("outlining", 0.2))
-        outcomes = [(stance, self._outline(stance, steering, random)) for stance in stances]
-        stance, findings = max(outcomes, key=lambda pair: sum(each.fitness for each in pair[1] if each))
+        outcomes = [(each, self._outline(each, guidance, random)) for each in orientations]
+        located, candidates = max(outcomes, key=lambda pair: sum(each.fitness for each in pair[1].values()))
         progress(Step("refining", 0.8))
-        generators = random.spawn(len(findings))
+        generators = random.spawn(len(self.structures))
+        scan = located.scan
 
-        def claimed(number: int) -> Claim | None:
-            expert, finding, chances = self.experts[number], findings[number], stance.chances[number]
-            claim = finding and refine(finding.verdict, stance.scan.lattice)
-            if not (finding and claim):
-                return None
-            doubts, levels = doubts_and_levels(finding, stance.scan, chances, stance.lattice)
-            handedness = expert.handedness(finding, stance.scan, generators[number])
-            cues = Cues(doubts, expert.sureness(chances, stance.lattice), stance.sureness, handedness, levels)
-            return claim._replace(cues=cues).rotated(-stance.turns, stance.scan.lattice.shape)
+        def finished(number: int) -> StructurePrediction:
+            candidate, shape = candidates[number], self.structures[number].shape
+            probability = located.probabilities[number]
+            errors, intensities = errors_and_intensities(candidate, scan, probability, located.lattice)
+            asymmetry = chirality(candidate, shape, scan, generators[number]) if shape else 0.0
+            quality = QualityFeatures(errors, located.tops[number], located.mean_top, asymmetry, intensities)
+            return refine(candidate.fine, scan.lattice)._replace(quality=quality)
 
-        return map_threads(claimed, range(len(findings)))
+        found = [number for number, each in candidates.items() if each.fine.mask.any()]
+        return Prediction(dict(zip(found, map_threads(finished, found), strict=True)), scan.transform)
 
-    def _locate(self, scan: Scan, turns: int) -> _Stance:
-        scan = scan.rotated(turns)
-        lattice = scan.lattice_at(self.locator[0].features.spacing)
-        chances = locate(self.locator, scan.on(lattice), lattice)
-        sureness = [
-            expert.sureness(each, lattice) for expert, each in zip(self.experts, chances, strict=True)
-        ]
-        return _Stance(turns, scan, chances, lattice, float(np.mean(sureness)))
+    def _locate(self, scan: Scan) -> _Located:
+        lattice = scan.lattice_at(self.locator[0].scale.spacing)
+        probabilities = locate(self.locator, scan.on(lattice), lattice)
+        pairs = zip(self.structures, probabilities, strict=True)
+        tops = [model.top_probability(each, lattice) for model, each in pairs]
+        return _Located(scan, probabilities, lattice, tops)
 
-    def _surer_turn(self, upright: _Stance) -> list[_Stance]:
+    def _likelier_turn(self, upright: _Located) -> list[_Located]:
         """The best quarter turn of a thick stack, which may come any way up, if it beats the upright one."""
-        if upright.sureness >= _SURE or not _is_thick_stack(upright.scan.lattice):
+        scan = upright.scan
+        if upright.mean_top >= _UPRIGHT_FROM or not _is_thick_stack(scan.lattice):
             return []
-        best = max((self._locate(upright.scan, turns) for turns in (1, 2, 3)), key=lambda each: each.sureness)
-        return [best] if best.sureness > max(upright.sureness, _SURE_WHEN_TURNED) else []
+        turned = (self._locate(scan.reoriented(scan.transform.mirrored, turns)) for turns in (1, 2, 3))
+        best = max(turned, key=lambda each: each.mean_top)
+        return [best] if best.mean_top > max(upright.mean_top, _TURNED_FROM) else []
 
     def _outline(
-        self, stance: _Stance, steering: Steering, random: np.random.Generator
-    ) -> list[Finding | None]:
-        chances = steering.steered(
-            stance.chances, stance.lattice, [expert.radius_mm for expert in self.experts]
-        )
-        jobs = zip(self.experts, chances, random.spawn(len(chances)), strict=True)
-        return map_threads(lambda job: job[0].outline(stance.scan, job[1], stance.lattice, job[2]), jobs)
+        self, located: _Located, guidance: Guidance, random: np.random.Generator
+    ) -> dict[int, Candidate]:
+        scan, probabilities, lattice, _ = located
+        guided = guidance.apply(probabilities, lattice, [each.radius_mm for each in self.structures])
+        jobs = zip(self.structures, guided, random.spawn(len(guided)), strict=True)
+        candidates = map_threads(lambda job: job[0].outline(scan, job[1], lattice, job[2]), jobs)
+        return {number: each for number, each in enumerate(candidates) if each}
 
 
 def _is_thick_stack(lattice: Lattice) -> bool:

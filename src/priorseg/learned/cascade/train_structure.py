@@ -1,156 +1,110 @@
-"""Training an expert. Its trees must learn from flawed guides, or they would only copy the guide."""
+"""Training one structure's stages. They learn from flawed priors, or they would only copy the prior."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from priorseg.classifiers.probe_trees import Plan
+from priorseg.classifiers.probe_trees import ProbeTrees
+from priorseg.classifiers.voxel import Effort
 from priorseg.image.filters import blur
-from priorseg.image.lattice import Lattice, resample
-from priorseg.learned.cascade.band import Hint, Lesson, learn_to_adapt, plan_features
-from priorseg.learned.cascade.structure import Expert, shape_hint, suspects
+from priorseg.image.lattice import Lattice
+from priorseg.learned.cascade.band import (
+    Band,
+    BandClassifier,
+    MakePatch,
+    TrainingPatch,
+    band_features,
+    train_band,
+)
+from priorseg.learned.cascade.structure import StructureModel, thresholded
 from priorseg.learned.data import augment
-from priorseg.learned.data.fingerprint import Profile
-from priorseg.learned.data.preprocessing import Scan
+from priorseg.learned.data.crops import StructureCrop
+from priorseg.learned.data.fingerprint import StructurePlan
+from priorseg.learned.data.preprocessing import Channels
 from priorseg.shape.align import align
-from priorseg.shape.overlap import Target
 from priorseg.shape.pose import pose
+from priorseg.shape.prior import FittedPrior, MaskPrior, ShapePrior
 from priorseg.shape.space import Fit, ShapeSpace
 
-_LESSONS = (162, 54)
-_SAMPLES = (260_000, 180_000)
-_TREES = (240, 160)
-_REACH_RADII = 0.55
-_FINE_REACH_VOXELS = 3.5
+_ROUGH = Effort(162, 260_000, partial(ProbeTrees.fit, trees=240, depth=6))
+_FINE = Effort(54, 180_000, partial(ProbeTrees.fit, trees=160, depth=6))
+_ROUGH_BAND_RADII = 0.55
+_FINE_BAND_UNITS = 3.5
+_WHOLE_INSIDE_MM = 1e6  # a model file holds no infinity
+
+FlawedPriors = Callable[[int, float, np.random.Generator], ShapePrior]
+"""From a crop's number and a degree of flaw, 0 to about 1, to a prior."""
 
 
-@dataclass(frozen=True)
-class CloseUp:
-    """A training scan around one structure. ``shares`` holds its own share of each voxel, and the others'."""
+def train_structure(
+    plan: StructurePlan, crops: Sequence[StructureCrop], located: Sequence[tuple[np.ndarray, Lattice]],
+    random: np.random.Generator,
+) -> StructureModel:  # fmt: skip
+    """``located`` is the locator's probability in each crop's scan. It is used if there is no shape."""
+    rough_crops = [crop.respaced(plan.rough.spacing) for crop in crops]
+    shape, flawed = _shapes(plan, rough_crops, random) if plan.has_shape else (None, partial(_noisy, located))
+    wide_mm = max(_ROUGH_BAND_RADII * plan.radius_mm, 4 * plan.rough.unit_mm)
+    narrow_mm = max(_FINE_BAND_UNITS * plan.fine.unit_mm, 1.2 * plan.fine.spacing.max())
 
-    values: np.ndarray
-    shares: np.ndarray
-    lattice: Lattice
-    scan: Lattice
-    chances: tuple[np.ndarray, Lattice] | None = None
+    def rough_patch(number: int, random: np.random.Generator, most_flaw: float = 1.3) -> TrainingPatch:
+        prior = flawed(number % len(crops), random.uniform(0.1, most_flaw), random)
+        return _augmented(rough_crops[number % len(crops)], prior, wide_mm + 3 * plan.rough.unit_mm, random)
 
-    def respaced(self, spacing: np.ndarray) -> "CloseUp":
-        lattice = self.lattice.respaced(spacing)
-        values, shares = (
-            np.array([resample(each, self.lattice, lattice) for each in stack])
-            for stack in (self.values, self.shares)
-        )
-        return replace(self, values=values, shares=shares, lattice=lattice)
+    def fine_patch(number: int, random: np.random.Generator) -> TrainingPatch:
+        scan, _, prior = rough_patch(number, random, most_flaw=0.6)
+        logits, lattice = rough.predict(scan, prior)
+        if (mask := blur(logits, 0.5) > 0).any():
+            # The rough stage has seen this scan, and does worse on a new one.
+            outline = MaskPrior(mask, lattice, prior.to_frame)
+            prior = augment.DeformedPrior(outline, 0.4 * plan.rough.unit_mm, 8, random)
+        return _augmented(crops[number % len(crops)], prior, narrow_mm + 3 * plan.fine.spacing.max(), random)
 
-    @property
-    def mask(self) -> Target:
-        lattice = self.lattice
-        box = lattice.box_over(*lattice.around(self.shares[0] > 0, 0.25 * (lattice.high - lattice.low).min()))
-        return Target(np.ascontiguousarray(self.shares[0][box.slices]), lattice.part(box), self.scan)
+    def stage(band: Band, make_patch: MakePatch, effort: Effort) -> BandClassifier:
+        features = band_features(band.scale, len(crops[0].values), plan.has_shape, random)
+        effort = effort._replace(scans=max(effort.scans, len(crops)))
+        return train_band(band, features, make_patch, effort, random)
 
-    def imagined(self, hint: Hint, margin_mm: float, random: np.random.Generator) -> Lesson:
-        box = self.lattice.box_over(hint.block[0] - margin_mm, hint.block[1] + margin_mm)
-        shares = self.shares[:, *box.slices]
-        values = augment.appearance(self.values[:, *box.slices], shares, random)
-        return Lesson(
-            Scan(list(values), self.lattice.part(box), np.tile([0.0, 1.0], (len(values), 1))), shares[0], hint
-        )
-
-
-def teach(profile: Profile, close_ups: Sequence[CloseUp], random: np.random.Generator) -> Expert:
-    (rough_spacing, rough_mm), (fine_spacing, fine_mm) = profile.rough, profile.fine
-    smaller = [close_up.respaced(rough_spacing) for close_up in close_ups]
-    shape, flawed = (
-        _shape_hints(profile, smaller, random) if profile.stable else (None, _located_hints(smaller))
-    )
-    channels, axes = len(close_ups[0].values), range(len(rough_spacing) if shape else 0)
-    reach_mm = max(_REACH_RADII * profile.radius_mm, 4 * rough_mm)
-
-    def rough_lesson(number: int, random: np.random.Generator, flaw: float | None = None) -> Lesson:
-        hint = flawed(number % len(smaller), random.uniform(0.1, 1.3) if flaw is None else flaw, random)
-        return smaller[number % len(smaller)].imagined(hint, reach_mm + 3 * rough_mm, random)
-
-    features = plan_features(Plan(rough_spacing, rough_mm, random), channels, axes)
-    rough = learn_to_adapt(
-        rough_lesson, max(_LESSONS[0], len(smaller)), features, reach_mm, 1e6, _SAMPLES[0], _TREES[0], random
-    )
-    band_mm = max(_FINE_REACH_VOXELS * fine_mm, 1.2 * fine_spacing.max())
-
-    def fine_lesson(number: int, random: np.random.Generator) -> Lesson:
-        scan, _, hint = rough_lesson(number, random, random.uniform(0.1, 0.6))
-        odds, lattice = rough.decide(scan, hint)
-        if (mask := blur(odds, 0.5) > 0).any():
-            # The rough trees have seen this scan, and do worse on a new one.
-            hint = _dented(Hint.of_mask(mask, lattice, hint.to_frame), 0.4 * rough_mm, 8, random)
-        return close_ups[number % len(close_ups)].imagined(hint, band_mm + 3 * fine_spacing.max(), random)
-
-    features = plan_features(Plan(fine_spacing, fine_mm, random), channels, axes)
-    fine = learn_to_adapt(
-        fine_lesson,
-        max(_LESSONS[1], len(smaller)),
-        features,
-        band_mm,
-        band_mm,
-        _SAMPLES[1],
-        _TREES[1],
-        random,
-    )
-    return Expert(profile.radius_mm, shape, rough, fine, profile.places)
+    rough = stage(Band(plan.rough, wide_mm, _WHOLE_INSIDE_MM), rough_patch, _ROUGH)
+    fine = stage(Band(plan.fine, narrow_mm, narrow_mm), fine_patch, _FINE)
+    return StructureModel(plan.radius_mm, shape, rough, fine, plan.position)
 
 
-Flawed = Callable[[int, float, np.random.Generator], Hint]
-"""From a case's number and a degree of flaw, 0 to 1, to a hint."""
+def _augmented(
+    crop: StructureCrop, prior: ShapePrior, margin_mm: float, random: np.random.Generator
+) -> TrainingPatch:
+    box = crop.lattice.box_over(prior.block[0] - margin_mm, prior.block[1] + margin_mm)
+    soft_labels = crop.soft_labels[:, *box.slices]
+    values = augment.appearance(crop.values[:, *box.slices], soft_labels, random)
+    scan = Channels(list(values), crop.lattice.part(box), np.tile([0.0, 1.0], (len(values), 1)))
+    return TrainingPatch(scan, soft_labels[0], prior)
 
 
-def _shape_hints(
-    profile: Profile, close_ups: Sequence[CloseUp], random: np.random.Generator
-) -> tuple[ShapeSpace, Flawed]:
-    """The shape space, and hints that are other cases' shapes knocked out of pose."""
-    frame, maps, poses = align([close_up.mask for close_up in close_ups], True, random)
+def _shapes(
+    plan: StructurePlan, crops: Sequence[StructureCrop], random: np.random.Generator
+) -> tuple[ShapeSpace, FlawedPriors]:
+    """The shape space, and priors that are other cases' shapes knocked out of pose."""
+    frame, maps, poses = align([crop.target for crop in crops], True, random)
     shape, weights = ShapeSpace.learn(frame, maps)
-    ndim, spread = len(frame.shape), shape.mean_target.moments[1]
+    usual_jitter = pose(0.4 * shape.mean_target.moments[1], np.full(len(frame.shape), 0.13), 9.0)
+    # With few cases, other shapes are scarce and deformations stand in for them.
+    depth_mm = (0.03 + 0.1 / len(weights)) * plan.radius_mm
 
-    def flawed(case: int, flaw: float, random: np.random.Generator) -> Hint:
+    def flawed(case: int, flaw: float, random: np.random.Generator) -> ShapePrior:
         others = np.delete(weights, case, axis=0) if len(weights) > 1 else weights
         mixed = random.dirichlet(np.full(len(others), 0.4)) @ others
         own = random.uniform(0, 0.6) * (1 - flaw)
-        jitter = (
-            pose(0.4 * spread, np.full(ndim, 0.13), 9.0)
-            * flaw
-            * np.clip(random.normal(size=poses.shape[1]), -2.5, 2.5)
-        )
-        hint = shape_hint(
-            shape, Fit(own * weights[case] + (1 - own) * mixed, poses[case] + jitter), profile.radius_mm
-        )
-        # With few cases, other shapes are scarce and dents stand in for them.
-        return _dented(hint, (0.03 + 0.1 / len(weights)) * profile.radius_mm, 5, random)
+        jitter = usual_jitter * flaw * np.clip(random.normal(size=poses.shape[1]), -2.5, 2.5)
+        fit = Fit(own * weights[case] + (1 - own) * mixed, poses[case] + jitter)
+        return augment.DeformedPrior(FittedPrior(shape, fit, plan.radius_mm), depth_mm, 5, random)
 
     return shape, flawed
 
 
-def _located_hints(close_ups: Sequence[CloseUp]) -> Flawed:
-    """Hints that are what the locator suspects in the training scans, at thresholds that let errors in."""
-
-    def flawed(case: int, flaw: float, random: np.random.Generator) -> Hint:
-        located = close_ups[case].chances
-        assert located is not None
-        chances, lattice = located
-        noise = np.exp(flaw * (random.normal(0.5, 1) + augment.smooth_noise(chances.shape, 10, random)))
-        return Hint.of_mask(suspects(chances * noise), lattice, np.eye(chances.ndim + 1))
-
-    return flawed
-
-
-def _dented(hint: Hint, depth_mm: float, bumps: int, random: np.random.Generator) -> Hint:
-    seed = random.integers(2**32)
-
-    def draw(lattice: Lattice) -> np.ndarray:
-        distances = hint.draw(lattice)
-        depth = min(depth_mm, 0.4 * abs(float(distances.min())))
-        random = np.random.default_rng(seed)
-        return distances + depth * (
-            augment.smooth_noise(lattice.shape, bumps, random) + np.float32(random.uniform(-1, 1))
-        )
-
-    return hint._replace(draw=draw)
+def _noisy(
+    located: Sequence[tuple[np.ndarray, Lattice]], case: int, flaw: float, random: np.random.Generator
+) -> ShapePrior:
+    """What the locator finds in a training scan, at a threshold that lets errors in."""
+    probability, lattice = located[case]
+    noise = np.exp(flaw * (random.normal(0.5, 1) + augment.smooth_noise(probability.shape, 10, random)))
+    return thresholded(probability * noise, lattice)

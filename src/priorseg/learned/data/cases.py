@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,24 +10,32 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from priorseg.errors import InputError
 from priorseg.image.image import Image
-from priorseg.image.shear import straightened
 from priorseg.io.choices import Choice, Wanted, check_found, chosen, every_structure, parse_choices
 from priorseg.io.options import Options
-from priorseg.io.segments import Segment
+from priorseg.io.segments import Segment, Segments
 from priorseg.io.sources import Source, channels, segments_of
+from priorseg.learned.data.preprocessing import Preprocessing, Scan
 from priorseg.parallel import map_threads
+from priorseg.progress import Progress, Step
 
 MOST_STRUCTURES = 64
+_MOST_PRELOADED_BYTES = 2**31
 
 
-class Loaded(NamedTuple):
-    """Channels and labels on one grid. Unless ``complete``, a structure with no label may yet be there."""
+class LoadedCase(NamedTuple):
+    """Channels, and labels on the first one's grid. Unless ``complete``, a structure may lack its label."""
 
     images: list[Image]
     labels: Image
     complete: bool
+
+    def preprocessed(self, preprocessing: Preprocessing) -> tuple[Scan, np.ndarray]:
+        scan = preprocessing.apply(self.images)
+        return scan, scan.transform.forward(self.labels.array, fill=0)
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Case:
     name: str
     subject: str
     scan: Source | Sequence[Source]
-    labels: Source
+    labels: Source | Segments
     options: Options = field(default_factory=Options)
     choices: Sequence[Choice] = ()
     allow_overlap: bool = False
@@ -52,14 +61,33 @@ class Case:
         name = Path(pair[1]).name if isinstance(pair[1], str | PathLike) else f"case {number}"
         return cls(name, str(number), *pair)
 
-    def load(self) -> Loaded:
-        images, segments = channels(self.scan, self.options), segments_of(self.labels, self.options)
-        if len(chosen(segments, self.choices).items) > MOST_STRUCTURES:
+    def segments(self) -> Segments:
+        return self.labels if isinstance(self.labels, Segments) else segments_of(self.labels, self.options)
+
+    def load(self) -> LoadedCase:
+        images = channels(self.scan, self.options)
+        segments = chosen(self.segments(), self.choices)
+        if len(segments.items) > MOST_STRUCTURES:
             raise InputError(
                 f"It holds more than {MOST_STRUCTURES} labels. Check that it is no scan, or name the labels."
             )
-        labels = chosen(segments, self.choices).flattened(images[0].grid, self.allow_overlap)
-        return Loaded(list(map(straightened, images)), straightened(labels, 0), not segments.selective)
+        labels = segments.flattened(images[0].grid, self.allow_overlap)
+        return LoadedCase(images, labels, complete=not segments.selective)
+
+
+def preloaded(cases: Sequence[Case], progress: Progress) -> list[Case]:
+    """The cases with their files decoded, for work that reads them often. Those beyond 2 GiB stay on disk."""
+    kept = list(cases)
+    room = _MOST_PRELOADED_BYTES
+    for number, case in enumerate(cases):
+        if room <= 0:
+            break
+        progress(Step("reading the cases", number / len(cases)))
+        with suppress(InputError):  # the fingerprint names every faulty case at once
+            images = channels(case.scan, case.options)
+            kept[number] = replace(case, scan=images, labels=case.segments())
+            room -= sum(each.array.nbytes for each in images) + math.prod(images[0].grid.shape)
+    return kept
 
 
 def gather(
@@ -69,8 +97,8 @@ def gather(
     cases = [Case.of(pair, number) for number, pair in enumerate(pairs, 1)]
 
     def listed(case: Case) -> list[Segment] | None:
-        with suppress(InputError):  # the survey names every faulty case at once
-            items = segments_of(case.labels, case.options).items[: None if choices else MOST_STRUCTURES + 1]
+        with suppress(InputError):  # the fingerprint names every faulty case at once
+            items = case.segments().items[: None if choices else MOST_STRUCTURES + 1]
             return [each._replace(draw=lambda _: None) for each in items]
         return None
 

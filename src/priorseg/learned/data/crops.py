@@ -1,46 +1,76 @@
-"""All that the hybrid needs of a training case: the whole scan coarsely, and each structure finely."""
+"""All that the hybrid keeps of a training case: the whole scan coarsely, and each structure finely."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from priorseg.image.box import Box
 from priorseg.image.labels import label_boxes
 from priorseg.image.lattice import Lattice, resample
-from priorseg.learned.cascade.band import MOST_VOXELS
-from priorseg.learned.cascade.locator import Overview
-from priorseg.learned.cascade.train_structure import CloseUp
 from priorseg.learned.data.cases import Case
-from priorseg.learned.data.fingerprint import Profile, Survey
+from priorseg.learned.data.fingerprint import Fingerprint, StructurePlan
+from priorseg.shape.overlap import Target
 
-_CLOSE_UP_RADII = 1.1  # how much of the scan is kept around a structure
+MOST_VOXELS = 3_000_000  # in one crop or patch
+_MARGIN_RADII = 1.1  # how much of the scan is kept around a structure
 
 
-def extract(case: Case, survey: Survey) -> tuple[Overview, list[CloseUp | None]]:
-    """The overview, and a close-up of each structure that the case holds."""
-    images, labelled, complete = case.load()
-    scan, (labels, native) = survey.convention.scan(images), survey.convention.turned(labelled)
-    boxes = dict(label_boxes(labels, [profile.label for profile in survey.profiles]))
+class LowResCase(NamedTuple):
+    """A whole scan, with a soft label a structure. One that is not ``known`` may be there unlabelled."""
 
-    def share(label: int, lattice: Lattice) -> np.ndarray:
+    values: np.ndarray
+    soft_labels: np.ndarray
+    lattice: Lattice
+    known: Sequence[bool]
+
+
+class StructureCrop(NamedTuple):
+    """The part of ``scan`` around one structure, with its soft label and that of all the others."""
+
+    values: np.ndarray
+    soft_labels: np.ndarray
+    lattice: Lattice
+    scan: Lattice
+
+    def respaced(self, spacing: np.ndarray) -> "StructureCrop":
+        lattice = self.lattice.respaced(spacing)
+        values = np.array([resample(each, self.lattice, lattice) for each in self.values])
+        soft_labels = np.array([resample(each, self.lattice, lattice) for each in self.soft_labels])
+        return StructureCrop(values, soft_labels, lattice, self.scan)
+
+    @property
+    def target(self) -> Target:
+        lattice, own = self.lattice, self.soft_labels[0]
+        box = lattice.box_over(*lattice.around(own > 0, 0.25 * (lattice.high - lattice.low).min()))
+        return Target(np.ascontiguousarray(own[box.slices]), lattice.part(box), self.scan)
+
+
+def extract(case: Case, fingerprint: Fingerprint) -> tuple[LowResCase, dict[int, StructureCrop]]:
+    """The case at low resolution, and a crop for each label that it holds."""
+    loaded = case.load()
+    scan, labels = loaded.preprocessed(fingerprint.preprocessing)
+    native, plans = scan.lattice, fingerprint.plans
+    boxes = dict(label_boxes(labels, [plan.label for plan in plans]))
+
+    def soft_label(label: int, lattice: Lattice) -> np.ndarray:
         if label not in boxes:
             return np.zeros(lattice.shape, np.float32)
         box = boxes[label].grown(2 * lattice.spacing / native.spacing).clipped(Box.whole(native.shape))
         return resample(labels[box.slices] == label, native.part(box), lattice)
 
-    def close_up(profile: Profile) -> CloseUp:
-        own = native.part(boxes[profile.label])
-        margin = max(_CLOSE_UP_RADII * profile.radius_mm, 10 * profile.rough.unit_mm)
-        block = (own.low - margin, own.high + margin) if profile.stable else None
-        lattice = native.respaced(profile.fine.spacing, block).at_most(MOST_VOXELS)
-        shares = np.zeros((2, *lattice.shape), np.float32)
+    def crop(plan: StructurePlan) -> StructureCrop:
+        own = native.part(boxes[plan.label])
+        margin = max(_MARGIN_RADII * plan.radius_mm, 10 * plan.rough.unit_mm)
+        block = (own.low - margin, own.high + margin) if plan.has_shape else None
+        lattice = native.respaced(plan.fine.spacing, block).at_most(MOST_VOXELS)
+        soft_labels = np.zeros((2, *lattice.shape), np.float32)
         for label in boxes:
-            shares[int(label != profile.label)] += share(label, lattice)
-        return CloseUp(scan.on(lattice), shares, lattice, native)
+            soft_labels[int(label != plan.label)] += soft_label(label, lattice)
+        return StructureCrop(scan.on(lattice), soft_labels, lattice, native)
 
-    coarse = native.respaced(survey.coarse.spacing)
-    overview = Overview(
-        scan.on(coarse),
-        np.array([share(each.label, coarse) for each in survey.profiles]),
-        coarse,
-        [complete or each.label in boxes for each in survey.profiles],
-    )
-    return overview, [close_up(each) if each.label in boxes else None for each in survey.profiles]
+    coarse = native.respaced(fingerprint.coarse.spacing)
+    soft_labels = np.array([soft_label(plan.label, coarse) for plan in plans])
+    known = [loaded.complete or plan.label in boxes for plan in plans]
+    crops = {plan.label: crop(plan) for plan in plans if plan.label in boxes}
+    return LowResCase(scan.on(coarse), soft_labels, coarse, known), crops
