@@ -194,6 +194,9 @@ def train(
 ) -> Model:
     """Learn structures from labelled scans, one or more.
 
+    Every setting is derived from the cases, which may differ in spacing, orientation and field of view.
+    They must all be 2-D or all 3-D, with the same channels. Files are read as needed, and not kept.
+
     Args:
         cases: Pairs of a scan and its labels, as images, arrays or paths. A scan may be a list of channels.
         labels: The values or names to learn, or a mapping from them to new names, as in
@@ -205,8 +208,26 @@ def train(
         seed: Seeds every random choice.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
 
+    Returns:
+        A model for ``segment`` and ``batch``. The same cases and seed give the same one.
+
     Raises:
         InputError: Before any training, naming every case that cannot be used.
+
+    References:
+        Afifi, Nakaguchi and Tsumura, "Shape prior segmentation of medical images using particle swarm
+        optimization": the method "wavelet-pso", and the hybrid's shape space.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> def case(radius):
+        ...     disc = np.hypot(*np.indices((32, 32)) - 16) < radius
+        ...     return 100.0 * disc, disc
+        >>> model = ps.train([case(8), case(10)], labels={1: "disc"})
+        >>> scan, truth = case(9)
+        >>> ps.evaluate(ps.segment(scan, model=model).mask, truth)[1].dice > 0.95
+        True
     """
     pairs, names = gather(cases, labels, allow_overlap)
     from priorseg.learned.training import train_model
@@ -225,9 +246,31 @@ def validate(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> dict[int, list[float]]:
-    """Cross-validate ``train`` in up to four folds, and return each label's Dice on the held-out scans.
+    """Estimate the Dice of ``train`` on new scans, by cross-validation in up to four folds.
 
-    ``subjects`` names each case's subject, so that one person's scans stay in one fold.
+    Each fold trains a model. Up to 2 GiB of decoded scans stay in memory meanwhile.
+
+    Args:
+        cases: As for ``train``, as are all the other arguments but ``subjects``.
+        subjects: Each case's subject, so that one person's scans stay in one fold. By default, every case
+            is another person.
+
+    Returns:
+        For each label, fold by fold, the out-of-fold Dice of every case that holds it. A case that lacks it
+        counts as 0 if it is found there all the same, unless the case's labels may be incomplete.
+
+    Raises:
+        InputError: If there are fewer than two subjects, or as ``train`` does.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> def case(radius):
+        ...     disc = np.hypot(*np.indices((32, 32)) - 16) < radius
+        ...     return 100.0 * disc, disc
+        >>> scores = ps.validate([case(8), case(9), case(10)], subjects=["a", "b", "a"], method="wavelet-pso")
+        >>> len(scores[1]), min(scores[1]) > 0.8
+        (3, True)
     """
     pairs, names = gather(cases, labels, allow_overlap)
     if subjects is not None:

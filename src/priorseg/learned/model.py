@@ -15,7 +15,21 @@ from priorseg.shape.space import ShapeSpace
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """What ``train`` makes and ``segment`` applies."""
+    """What ``train`` makes and ``segment`` applies. It is immutable, and can be pickled.
+
+    Attributes:
+        labels: Each structure's name, by its value in masks.
+        structures: For each, its ``label`` and ``name``, how many training ``cases`` held it, its median
+            ``volume_ml`` and ``voxels``, and whether it ``has_shape`` or was learned by appearance alone.
+        method: "hybrid" or "wavelet-pso".
+        intensity: "hu" if intensities are absolute, "relative" if each scan is scaled by its own.
+
+    Examples:
+        >>> import priorseg as ps
+        >>> model = ps.load_model("ring.psm")
+        >>> model.labels, model.structures[0].cases
+        ({210: 'ring'}, 2)
+    """
 
     structures: tuple[LearnedStructure, ...]
     preprocessing: Preprocessing
@@ -52,5 +66,20 @@ class Model:
 
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """Open a model that ``Model.save`` or ``priorseg train`` wrote. No code is run from the file."""
+    """Open a model that ``Model.save`` or ``priorseg train`` wrote. No code is run from the file.
+
+    Args:
+        path: A model file of this release or an earlier one.
+
+    Returns:
+        A model for ``segment`` and ``batch``.
+
+    Raises:
+        InputError: If the file is missing, unreadable, damaged, or of a newer format.
+
+    Examples:
+        >>> import priorseg as ps
+        >>> ps.load_model("ring.psm")
+        Model(hybrid, 2-D, {210: 'ring'})
+    """
     return archive.load(Path(path), Model)
