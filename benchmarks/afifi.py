@@ -12,7 +12,7 @@ import priorseg as ps
 from benchmarks.learned import folds, pairs
 from benchmarks.stand_ins import Pair, Split
 from benchmarks.tables import print_header, print_row
-from priorseg.model import wavelet_pso
+from priorseg.learned import wavelet_pso
 from priorseg.shape.swarm import Best, Limits, Swarm
 
 _LIVER = 5
@@ -57,8 +57,8 @@ def slices(pair: Pair, levels: Iterable[float]) -> list[Pair]:
 
 
 def by_texture(model: ps.Model, scan: ps.Image) -> np.ndarray:
-    seen, finder = model.convention.scan([scan]), model.wavelet_pso
-    return finder.priors[0].labelled(wavelet_pso.energies(finder.textures, seen.on(seen.lattice)))
+    seen = model.preprocessing.apply([scan])
+    return model.predictor.labelled(seen, seen.lattice)[0]
 
 
 def jaccards(splits: Sequence[Split]) -> dict[str, list[float]]:

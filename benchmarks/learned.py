@@ -13,7 +13,10 @@ import numpy as np
 import priorseg as ps
 from benchmarks.stand_ins import Pair, Split, coronal_kidneys, other_hospital, ventricles
 from benchmarks.tables import print_header, print_row, summary
-from priorseg.model import confidence, expert, maps, refine, survey
+from priorseg.features import maps
+from priorseg.learned.cascade import refine, search
+from priorseg.learned.data import fingerprint
+from priorseg.learned.quality import confidence
 
 ORGANS = {5: "Liver", 3: "Left kidney", 4: "Right kidney", 7: "Spleen"}
 OTHER_ORGANS = {1: "Aorta", 2: "Gallbladder", 6: "Pancreas", 8: "Stomach"}
@@ -56,13 +59,13 @@ def report(
 
 def without_own_intensities() -> AbstractContextManager[Any]:
     """Every map that draws on the core's intensities becomes the plain intensity."""
-    own = "relative", "standard", "local", "likeness", "flood"
+    own = "relative", "standardised", "locally_relative", "log_likelihood_ratio", "geodesic"
     return patch.dict(maps.KINDS, dict.fromkeys(own, maps.KINDS["intensity"]))
 
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "Everything": nullcontext,
-    "No shape": lambda: patch.object(survey, "_is_stable", lambda *_: False),
+    "No shape": lambda: patch.object(fingerprint, "_has_shape", lambda *_: False),
     "No prior from the scan's own intensities": without_own_intensities,
     "No level set": lambda: patch.object(refine, "_MOST_ITERATIONS", 0),
 }
@@ -102,8 +105,8 @@ def main() -> None:
             # The steps that rescue or drop a failed fit would hide what each part gives.
             with (
                 ablated(),
-                patch.multiple(expert, _POOR_FIT=0, _LEAST_USUAL=1),
-                patch.object(confidence, "_EVEN_ODDS_OF_ABSENCE", np.inf),
+                patch.multiple(search, _POOR_FIT=0, _LEAST_POSITION_PRIOR=1),
+                patch.object(confidence, "_ABSENCE_INTERCEPT", np.inf),
             ):
                 print_row(name, *map(np.mean, scores(list(folds(abdomen))[:2], ORGANS).values()))
 
