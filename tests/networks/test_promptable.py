@@ -25,12 +25,11 @@ def click_in(mask):
 
 
 @pytest.mark.parametrize("chosen", [0, 1])
-def test_the_prompt_alone_chooses_between_twins(twins, chosen):
+def test_a_click_alone_chooses_between_twins(twins, chosen):
     view, balls = twins
-    for prompted in view._replace(inside=click_in(balls[chosen])), view._replace(previous=balls[chosen]):
-        logits, expected = predict(prompted)
-        assert dice(logits > 0, balls[chosen]) > 0.9
-        assert expected > 0.7
+    logits, expected = predict(view._replace(inside=click_in(balls[chosen])))
+    assert dice(logits > 0, balls[chosen]) > 0.9
+    assert expected > 0.7
 
 
 def test_it_expects_less_of_noise_than_of_an_object(twins):

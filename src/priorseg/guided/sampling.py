@@ -10,12 +10,15 @@ _SAMPLES = 1.3  # voxels of the scan that are read for each small one, at least,
 
 
 def sampled(array: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """The intensities in ``box``, from 0 to 1, stretched over ``shape`` voxels."""
+    """The intensities in ``box``, from 0 to 1, stretched over ``shape`` voxels. The array's edges repeat."""
+    target = Lattice(shape, np.array(box.low, float), np.divide(box.shape, shape))
+    box = box.clipped(Box.whole(array.shape))
     lengths = np.array(box.shape)
     # With an odd stride, the samples can lie the same from both ends, so a flipped scan gives the same ones.
-    strides = np.maximum((lengths / shape / _SAMPLES - 1) // 2 * 2 + 1, 1).astype(int)
+    strides = np.maximum((target.spacing / _SAMPLES - 1) // 2 * 2 + 1, 1).astype(int)
+    strides = np.where(lengths > 2 * strides, strides, 1)
     spare = (lengths - 1) % strides
     first = (spare + strides * (spare % 2)) // 2
     samples = array[box.slices][tuple(map(slice, first, lengths - first, strides))]
-    source = Lattice(samples.shape, first + 0.5 - strides / 2, strides.astype(float))
-    return resample(cleaned(samples), source, Lattice(shape, np.zeros(len(shape)), lengths / shape))
+    source = Lattice(samples.shape, box.low + first + 0.5 - strides / 2, strides.astype(float))
+    return resample(cleaned(samples), source, target)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from priorseg.guided.auto.boxed import in_box
-from priorseg.guided.auto.search import candidates, likeliest, log_odds
+from priorseg.guided.auto.search import candidates, centrality, likeliest, log_odds
 from priorseg.guided.auto.settle import settle
 from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
 from priorseg.guided.prompt import Prompt
@@ -26,6 +26,8 @@ _NEAR = 1.0  # a mark this many extents from a piece may belong to it
 _ROUGH_WEIGHT = 6.0  # log odds for matching a rough mask
 _KEEP_WEIGHT = 1.0  # log odds for mending a mask, against starting afresh
 _SURE_LOGIT = 1.0  # a weaker difference is the two outlines' rounding, and joins no changes
+# An unmarked piece goes whole if a mark lies this deep in it, unless what would be left is an object.
+_CENTRAL, _WORTH_KEEPING = 0.8, 0.85
 _RIM = 5  # the width of the filter that widens a change, in voxels of its window
 _PASSES = 0
 
@@ -151,7 +153,10 @@ class _Editor:
         odds[0] += _KEEP_WEIGHT
         after = windows.follow(likeliest(estimates, odds), _PASSES)
         self.pieces = [each for each in self.pieces if each not in pieces]
-        self._keep(self._changed(before, after, mark, adding))
+        nothing = Field(before.box, np.zeros((1,) * mark.shape[1]))
+        is_stray = not len(inside) and not adding and centrality(windows, nothing, mark, before) > _CENTRAL
+        if not (is_stray and after.expected_dice < _WORTH_KEEPING):
+            self._keep(self._changed(before, after, mark, adding))
 
     def _changed(self, before: Field, after: Estimate, mark: np.ndarray, adding: bool) -> Field:
         """``before``, with the part of its difference from ``after`` that is joined to ``mark``."""

@@ -15,7 +15,7 @@ from priorseg.parallel import map_threads
 
 _GROWTH = 1.5  # from one window to the next
 _SMALLEST_VOXELS = 14  # across a window
-_SMALLEST_SHARE = 1 / 40  # of the scan's width, so that a finer scan takes no longer
+_SMALLEST_SHARE = 1 / 45  # of the scan's width, so that a finer scan takes no longer
 _AROUND_MARKS = 1.2
 _DEPTH_VOXELS = {2: 64, 3: 32}
 
@@ -34,8 +34,8 @@ _SIDED = (0.6, 0.9)
 def candidates(windows: Windows, least_mm: float = 0.0) -> list[Estimate]:
     """An estimate from each size of window that holds the marks on the object, and is at least so wide."""
     spacing, marked = windows.spacing, Box.of_points(windows.inside)
-    lengths = np.array(windows.array.shape)
-    widest_mm = float((lengths * spacing).max())
+    low, high = np.array(windows.field_of_view)
+    widest_mm = float(((high - low) * spacing).max())
     least_mm = max(
         least_mm,
         _SMALLEST_VOXELS * spacing.prod() ** (1 / len(spacing)),
@@ -44,8 +44,8 @@ def candidates(windows: Windows, least_mm: float = 0.0) -> list[Estimate]:
     )
 
     def estimate(side_mm: float) -> Estimate:
-        sides = np.minimum(side_mm / spacing, lengths)
-        window = windows.centred(np.clip(np.mean(marked, axis=0), sides / 2, lengths - sides / 2), sides)
+        sides = np.minimum(side_mm / spacing, high - low)
+        window = windows.centred(np.clip(np.mean(marked, axis=0), low + sides / 2, high - sides / 2), sides)
         found = windows.predict(window).marked_pieces(windows.inside)
         return windows.again(found)
 
@@ -63,7 +63,7 @@ def log_odds(windows: Windows, estimate: Estimate, mark: np.ndarray, before: Fie
     return float(
         -_DICE_WEIGHT * math.log(1.02 - estimate.expected_dice)
         - _SPILL_WEIGHT * windows.spill(estimate).max()
-        + _DEPTH_WEIGHT * min(_centrality(windows, estimate, mark, before), _DEEP[before is not None])
+        + _DEPTH_WEIGHT * min(centrality(windows, estimate, mark, before), _DEEP[before is not None])
         - max(-_SMALL_WEIGHT * size, _LARGE_WEIGHT * size)
         - _ODDNESS_WEIGHT * oddness * (before is None)
         + _SIDEDNESS_WEIGHT * sidedness * (size > -0.4)
@@ -96,7 +96,7 @@ def _appearance(windows: Windows, estimate: Estimate, mark: np.ndarray) -> tuple
     )
 
 
-def _centrality(windows: Windows, estimate: Estimate, mark: np.ndarray, before: Field | None) -> float:
+def centrality(windows: Windows, estimate: Field, mark: np.ndarray, before: Field | None) -> float:
     """The depth of ``mark`` in what would change, over the greatest. People mark the middle of an error."""
     box = estimate.box.joined(before.box) if before else estimate.box
     shape = (_DEPTH_VOXELS[len(box.shape)],) * len(box.shape)

@@ -21,6 +21,7 @@ _LEAST_VOXELS = 5  # of the scan, across a window
 _SPILLING = 0.1  # an object runs out of its window where this share of its cross-section meets a face
 _REACH = 0.35  # how far the window then moves out, in extents of the object
 _MOST_MOVES = 4
+_OVERHANG = 0.2
 _BIAS = 1.0
 _BOX_BIAS = 0.5
 _GRAIN_SIGMA = 1 / 30
@@ -116,9 +117,12 @@ class Windows:
 
     def centred(self, centre: np.ndarray, sides: np.ndarray) -> Box:
         halves = np.maximum(sides, _LEAST_VOXELS) / 2 - 1e-6
-        return Box.between(np.floor(centre - halves), np.ceil(centre + halves)).clipped(
-            Box.whole(self.array.shape)
-        )
+        return Box.between(np.floor(centre - halves), np.ceil(centre + halves)).clipped(self.field_of_view)
+
+    @property
+    def field_of_view(self) -> Box:
+        """The scan and a margin, so that even an object that fills the scan has some around it."""
+        return Box.whole(self.array.shape).grown(np.floor(np.multiply(self.array.shape, _OVERHANG)))
 
     def spill(self, estimate: Estimate) -> np.ndarray:
         """For the low and the high face on each axis, the share of the widest cross-section that meets it."""
