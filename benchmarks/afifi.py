@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.learned import folds, pairs
+from benchmarks.tasks import folds, pairs
 from benchmarks.stand_ins import Pair, Split
 from benchmarks.tables import print_header, print_row
 from priorseg.learned import wavelet_pso

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import priorseg as ps
-from benchmarks.learned import ORGANS, pairs
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import command, timed
 

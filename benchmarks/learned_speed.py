@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.learned import ORGANS, pairs
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import blur_seconds, command_with_memory, timed
 from priorseg.image.lattice import Lattice, resample

@@ -9,7 +9,7 @@ import numpy as np
 
 import priorseg as ps
 from benchmarks import afifi, hmida
-from benchmarks.learned import ORGANS, folds, pairs
+from benchmarks.tasks import ORGANS, folds, pairs
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import timed
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.learned import ORGANS, pairs
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.stand_ins import Pair, coronal_kidneys
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import command, command_with_memory, timed

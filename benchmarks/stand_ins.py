@@ -55,3 +55,9 @@ def coronal_kidneys(abdomen: Sequence[Pair]) -> list[Pair]:
         both = ndimage.zoom(np.isin(labels.array[:, level], (3, 4)).astype(float), zoom, order=1) > 0.5
         cases.append((ps.Image(picture), ps.Image(both)))
     return cases
+
+
+def renumbered(cases: Sequence[Pair], values: dict[int, int]) -> list[Pair]:
+    """The cases with another set's label values, and without the structures that it lacks."""
+    table = np.array([values.get(value, 0) for value in range(256)], np.uint8)
+    return [(scan, labels.with_array(table[labels.array.astype(np.uint8)])) for scan, labels in cases]

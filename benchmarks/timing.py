@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +20,21 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
         result = work()
         times.append(time.perf_counter() - start)
     return float(np.median(times)), result
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} ({self.cpu_seconds:.1f})"
+
+
+def costed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Cost, Any]:
+    """What one call cost, and its result."""
+    start = time.process_time()
+    seconds, result = timed(lambda: work(*arguments, **keywords), 1)
+    return Cost(seconds, time.process_time() - start), result
 
 
 def blur_seconds() -> float:

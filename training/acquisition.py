@@ -1,6 +1,7 @@
 """What a scanner does to anatomy: shading, blur, coarse voxels, noise, speckle and clipping."""
 
 import numpy as np
+from scipy import ndimage
 
 from priorseg.image.filters import blur, resize
 from training.anatomy import Anatomy
@@ -37,8 +38,19 @@ def acquire(chance: Chance, anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:
         image = -image
     truth = anatomy.truth
     if 1.5 * scanned.min() < shape[0]:
-        truth = resize(resize(truth, scanned) > 0.5, shape)
+        truth = resize(truth, scanned) > 0.5
+        if modality == "mr" and scanned[-1] < scanned[0] / 2 and chance.happens(0.4):
+            _breathe(chance, image, truth)
+        truth = resize(truth, shape)
     return resize(image, shape), truth
+
+
+def _breathe(chance: Chance, *stacks: np.ndarray) -> None:
+    """Shift each slice of the stacks alike, as when each is scanned in a breath of its own."""
+    for level in range(stacks[0].shape[-1]):
+        shift = np.rint(chance.normal(0, len(stacks[0]) / 40, 2)).astype(int)
+        for stack in stacks:
+            stack[..., level] = ndimage.shift(stack[..., level], shift, order=0, mode="nearest")
 
 
 def _uptake(chance: Chance, anatomy: Anatomy) -> np.ndarray:

@@ -46,19 +46,22 @@ class Anatomy:
     def paint_organ(self, distance: np.ndarray, shape: Shape) -> None:
         """An organ that is packed among others, with fat between them in places."""
         chance, level = self.chance, self._level()
-        if self.modality == "ct" and shape.thickness < 0.25 and chance.happens(0.4):
-            level = chance.uniform(1.2, 3)  # thin things are often bones
+        is_thin = shape.thickness < 0.25
+        is_bone = self.modality == "ct" and is_thin and chance.happens(0.5)
+        if is_bone:
+            level = chance.uniform(1.2, 3)
             self.fat = chance.uniform(0.1, 0.5)
             self.image = self._texture(self.fat)
         if abs(level - self.fat) < 0.08:
             level += 0.2 * chance.sign()
-        self._scatter(level)
-        self._crowd(distance, level, 5, denting=False)
-        for _ in range(chance.integers(4) if shape.thickness < 0.25 else 0):  # vessels run side by side
+        like = self.fat + 0.1 if is_bone and chance.happens(0.7) else level  # most bones lie in soft tissue
+        self._scatter(like)
+        self._crowd(distance, like, 5, denting=False)
+        for _ in range(chance.integers(4) if is_thin else 0):  # vessels run side by side
             offset = chance.direction(self.ndim) * shape.thickness * chance.uniform(2, 4.5)
             self._lay_shape(
                 replace(shape.placed(offset, 1), radii=shape.radii * chance.log_uniform(0.5, 1.7)),
-                self._level(level),
+                self._level(like),
             )
         tissue, gap = self._tissue(distance, shape.thickness, level), self._fat_gap()
         if chance.happens(0.17):  # a wall that is not part of it, as around a chamber of the heart
@@ -79,9 +82,9 @@ class Anatomy:
             gap = None
         self._lay_target(distance, tissue, gap)
         if chance.happens(0.6):
-            self._crowd(distance, level, 3, denting=True)
+            self._crowd(distance, like, 3, denting=True)
         if chance.happens(0.4):
-            self._body_wall(distance, level)
+            self._body_wall(distance, like)
 
     def paint_lesion(self, distance: np.ndarray, shape: Shape) -> None:
         """A lesion in a host, or bulging out of one: often faint, uneven and with no sharp edge."""
@@ -215,7 +218,7 @@ class Anatomy:
             values += self.fine() * chance.normal(0, 0.4 * contrast)
         if (
             self.modality in ("ct", "mr")
-            and chance.happens(0.08)
+            and chance.happens(0.11)
             and (held := distance < -0.12 * thickness).any()
         ):
             axis = chance.integers(self.ndim)  # gas above a level of fluid

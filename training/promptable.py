@@ -1,88 +1,52 @@
 """Train a promptable network on generated scenes, and write it as ONNX.
 
-    python -m training.promptable 2 WORK_DIR
+    python -m training.promptable promptable2d WORK_DIR
 
 Run it again to resume from the checkpoint in WORK_DIR. It uses a GPU if there is one.
+A boxed network starts from the package's promptable one, so train that first.
 """
 
 import argparse
-import io
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnx
 import torch
 from torch.nn import functional
 
-from priorseg.networks.encoding import CHANNELS, encode
-from priorseg.networks.promptable import weights_path
-from priorseg.parallel import map_threads
-from training.chance import Chance
-from training.scenes import Scene, scene
+from priorseg.networks.promptable import SIDES, Network
+from training.examples import Examples
+from training.muon import Muon
 from training.unet import Convolution, UNet
-from training.user import Example, first_prompt, next_prompt
+from training.weights import export, restore
 
 
 class Recipe(NamedTuple):
-    """Small windows teach most things at a third of the cost, so the large ones come last."""
+    """Small windows teach most things for much less, so the full ones come last."""
 
     steps: int
     batch: int
-    sides: tuple[int, int]
-    small_share: float = 0.75  # of the steps
-    decay_share: float = 0.6  # of the steps, over which the rate falls to zero
+    rate: float
+    decay_share: float  # of the steps, over which the rate falls to zero
+    small_share: float  # of the steps
+    small_side: int
 
 
-RECIPES = {2: Recipe(18_000, 24, (64, 96)), 3: Recipe(38_000, 8, (32, 48))}
-_RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 3e-3, 0.05, 100
-_GOING_ON = 0.58  # the chance that the user adds a mark
-_FRESH = 0.5  # the chance that a first prompt is on a new scene
-_SCENES_KEPT, _EXAMPLES_KEPT = 200, 150
+RECIPES = {
+    Network(2, boxed=False): Recipe(18_000, 24, 3e-3, 0.6, 0.75, 64),
+    Network(3, boxed=False): Recipe(38_000, 8, 3e-3, 0.6, 0.75, 32),
+    Network(2, boxed=True): Recipe(4_000, 16, 1.2e-3, 1.0, 0.5, 64),
+    Network(3, boxed=True): Recipe(10_500, 8, 1.2e-3, 1.0, 0.6, 32),
+}
+_WEIGHT_DECAY, _WARM_UP_STEPS = 0.05, 100
 _STEPS_A_CHECKPOINT = 500
-
-
-class Examples:
-    """A stream of first prompts, mixed with further marks on the network's own results."""
-
-    def __init__(self, ndim: int, side: int, *seed: int) -> None:
-        self.ndim, self.side, self._chance = ndim, side, Chance(*seed)
-        self._scenes: list[Scene] = []
-        self._answered: list[tuple[Example, np.ndarray]] = []
-
-    def batch(self, size: int) -> tuple[list[Example], np.ndarray]:
-        """Examples, and their encoded windows with the channels last."""
-        chance, sources = self._chance, []
-        for _ in range(size):
-            if len(self._answered) > _EXAMPLES_KEPT:
-                source = self._answered.pop(chance.integers(len(self._answered)))
-            elif len(self._scenes) < _SCENES_KEPT or chance.happens(_FRESH):
-                source = None
-            else:
-                source = self._scenes.pop(chance.integers(len(self._scenes)))
-            sources.append((Chance(chance.integers(2**62)), source))
-        scenes, examples, windows = zip(*map_threads(lambda each: self._example(*each), sources), strict=True)
-        self._scenes = [*self._scenes, *(each for each in scenes if each is not None)][-2 * _SCENES_KEPT :]
-        return list(examples), np.array(windows, order="C")
-
-    def answer(self, examples: list[Example], logits: np.ndarray) -> None:
-        self._answered += [
-            pair for pair in zip(examples, logits, strict=True) if self._chance.happens(_GOING_ON)
-        ]
-
-    def _example(
-        self, chance: Chance, source: Scene | tuple[Example, np.ndarray] | None
-    ) -> tuple[Scene | None, Example, np.ndarray]:
-        fresh = scene(chance, self.ndim, self.side) if source is None else None
-        source = fresh or source
-        example = first_prompt(chance, source) if isinstance(source, Scene) else next_prompt(chance, *source)
-        return fresh, example, np.moveaxis(encode(example.view), 0, -1)
 
 
 def losses(network: UNet, windows: torch.Tensor, truth: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """The loss, the mean Dice and the logits of a batch."""
-    with torch.autocast(windows.device.type, torch.bfloat16):
+    is_native = windows.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    with torch.autocast(windows.device.type, torch.bfloat16, enabled=is_native):
         logits, expected = network(windows)
     axes = tuple(range(1, truth.ndim))
 
@@ -100,15 +64,18 @@ def losses(network: UNet, windows: torch.Tensor, truth: torch.Tensor) -> tuple[t
     return loss, reached.mean(), logits.detach()
 
 
-def train(ndim: int, recipe: Recipe, checkpoint: Path, seed: int) -> UNet:
+def train(kind: Network, recipe: Recipe, checkpoint: Path, seed: int) -> UNet:
     torch.manual_seed(seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network = UNet(ndim).to(device)
+    network = UNet(kind.ndim)
+    if kind.boxed:
+        restore(network, kind._replace(boxed=False).path)
+    network.to(device)
     matrices = [module.weight for module in network.modules() if isinstance(module, Convolution)]
     others = [each for each in network.parameters() if all(each is not matrix for matrix in matrices)]
     optimisers = [
-        torch.optim.Muon(matrices, _RATE, _WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, _RATE, weight_decay=0, fused=True),
+        Muon(matrices, recipe.rate, _WEIGHT_DECAY),
+        torch.optim.AdamW(others, recipe.rate, weight_decay=0, fused=True),
     ]
     parts, first = [network, *optimisers], 0
     if checkpoint.exists():
@@ -117,15 +84,15 @@ def train(ndim: int, recipe: Recipe, checkpoint: Path, seed: int) -> UNet:
             part.load_state_dict(state)
     stream, scores, started = None, [], time.process_time()
     for step in range(first, recipe.steps):
-        side = recipe.sides[step >= recipe.small_share * recipe.steps]
+        side = recipe.small_side if step < recipe.small_share * recipe.steps else SIDES[kind]
         if stream is None or stream.side != side:
-            stream = Examples(ndim, side, seed, step)
+            stream = Examples(kind.ndim, side, kind.boxed, seed, step)
         examples, windows = stream.batch(recipe.batch)
         truth = torch.from_numpy(np.stack([each.truth for each in examples])).to(device)
         loss, dice, logits = losses(network, torch.from_numpy(windows).to(device).movedim(-1, 1), truth)
         stream.answer(examples, logits.cpu().numpy())
         loss.backward()
-        rate = _RATE * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / recipe.steps) / recipe.decay_share)
+        rate = recipe.rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / recipe.steps) / recipe.decay_share)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
@@ -142,44 +109,21 @@ def train(ndim: int, recipe: Recipe, checkpoint: Path, seed: int) -> UNet:
     return network.cpu()
 
 
-def export(network: UNet, ndim: int, path: Path) -> None:
-    """Write the network for windows of any size, with its weights as 16-bit floats."""
-    buffer, sides = io.BytesIO(), {2 + axis: f"side{axis}" for axis in range(ndim)}
-    torch.onnx.export(
-        network.eval(),
-        (torch.zeros(1, CHANNELS, *[32] * ndim),),
-        buffer,
-        dynamo=False,
-        opset_version=17,
-        input_names=["windows"],
-        output_names=["logits", "dice"],
-        dynamic_axes={"windows": {0: "batch", **sides}},
-    )
-    model = onnx.load_from_string(buffer.getvalue())
-    for tensor in model.graph.initializer:
-        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
-        if values.dtype == np.float32 and values.ndim > 1:
-            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            model.graph.node.insert(
-                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            )
-    onnx.save(model, path)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("ndim", type=int, choices=(2, 3))
+    kinds = {kind.name: kind for kind in RECIPES}
+    parser.add_argument("network", choices=kinds)
     parser.add_argument("work", type=Path, help="the folder for the checkpoint")
     parser.add_argument("--output", type=Path, help="the package's own file by default")
     parser.add_argument("--steps", type=int, help="as for the shipped weights by default")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    ndim, recipe = arguments.ndim, RECIPES[arguments.ndim]
-    recipe = recipe._replace(steps=arguments.steps or recipe.steps)
+    kind = kinds[arguments.network]
+    recipe = RECIPES[kind]._replace(steps=arguments.steps or RECIPES[kind].steps)
     arguments.work.mkdir(parents=True, exist_ok=True)
     torch.set_flush_denormal(True)
-    network = train(ndim, recipe, arguments.work / f"promptable{ndim}d.pt", arguments.seed)
-    export(network, ndim, arguments.output or weights_path(ndim))
+    network = train(kind, recipe, arguments.work / f"{kind.name}.pt", arguments.seed)
+    export(network, kind.ndim, arguments.output or kind.path)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ _MODALITIES = {
     3: {"ct": 50, "mr": 38, "ultrasound": 2, "pet": 4, "phantom": 3},
 }
 _ORGANS = {
-    shapes.ellipsoid: 18, shapes.lobes: 27, shapes.sausage: 30, shapes.arch: 9,
+    shapes.ellipsoid: 18, shapes.lobes: 27, shapes.sausage: 30, shapes.arch: 12,
     shapes.tube: 12, shapes.tree: 3, shapes.pair: 2,
 }  # fmt: skip
 _LESIONS = {shapes.ellipsoid: 66, shapes.lobes: 27, shapes.sausage: 5, shapes.tube: 3}
@@ -38,10 +38,10 @@ class Scene(NamedTuple):
     host: np.ndarray | None  # the organ or the body around the target
 
 
-def scene(chance: Chance, ndim: int, side: int) -> Scene:
-    """A scene of ``side`` voxels on each axis."""
+def scene(chance: Chance, ndim: int, side: int, boxed: bool = False) -> Scene:
+    """A scene of ``side`` voxels on each axis. If ``boxed``, it is always cut for a box."""
     while True:
-        drawn = _attempt(chance, ndim, side)
+        drawn = _attempt(chance, ndim, side, boxed)
         if np.count_nonzero(drawn.truth > 0.5) >= _FEWEST_VOXELS and _visible(drawn):
             return drawn
 
@@ -63,7 +63,7 @@ def _visible(drawn: Scene) -> bool:
     )
 
 
-def _attempt(chance: Chance, ndim: int, side: int) -> Scene:
+def _attempt(chance: Chance, ndim: int, side: int, boxed: bool) -> Scene:
     modality = chance.among(_MODALITIES[ndim])
     if modality == "phantom":
         paint, kinds = Anatomy.paint_phantom, _ORGANS
@@ -77,7 +77,7 @@ def _attempt(chance: Chance, ndim: int, side: int) -> Scene:
         )
     kind = chance.among(dict(kinds))
     shape = kind(chance, ndim)
-    centre, sides, slack = _window(chance, shape)
+    centre, sides, slack = _window(chance, shape, boxed)
     line = (np.arange(side, dtype=np.float32) + 0.5) / side - 0.5
     places = np.stack(
         np.meshgrid(*(centre[:, None] + sides[:, None] * line).astype(np.float32), indexing="ij")
@@ -97,11 +97,11 @@ def _attempt(chance: Chance, ndim: int, side: int) -> Scene:
     return Scene(*acquire(chance, anatomy), slack, anatomy.host)
 
 
-def _window(chance: Chance, shape: Shape) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def _window(chance: Chance, shape: Shape, boxed: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The middle and the sides of a window: for a box, around a rough mask, or of any size around a click."""
     low, high = shape.bounds()
     ndim, extents = len(low), high - low
-    framing = chance.among({"box": 44, "mask": 36, "click": 20})
+    framing = "box" if boxed else chance.among({"box": 44, "mask": 36, "click": 20})
     if framing == "click":
         part = chance.integers(len(shape.centres))
         centre = shape.centres[part] + chance.normal(0, 0.3, ndim) * shape.radii[part].min()
@@ -145,13 +145,13 @@ def _carved(chance: Chance, anatomy: Anatomy, distance: np.ndarray, shape: Shape
         cavity = shape.placed(shift, 1).distance(anatomy.places) + wall
         anatomy.cavity = cavity
         return np.maximum(distance, -cavity)
-    if hollow and shape.thickness > 0.4 and chance.happens(0.3):  # a hollow face, which leaves sharp edges
-        size = chance.uniform(0.7, 2)
-        centre = chance.direction(anatomy.ndim) * (size + chance.uniform(-0.25, 0.2))
-        return np.maximum(
-            distance,
-            -shapes.ellipsoid(chance, anatomy.ndim, 0.8).placed(centre, size).distance(anatomy.places),
-        )
+    if hollow and shape.thickness > 0.4 and chance.happens(0.36):  # hollow faces, which leave sharp edges
+        for _ in range(chance.integers(1, anatomy.ndim + 1)):
+            size = chance.uniform(0.7, 2)
+            centre = chance.direction(anatomy.ndim) * (size + chance.uniform(-0.25, 0.25))
+            face = shapes.ellipsoid(chance, anatomy.ndim, 0.8).placed(centre, size)
+            distance = np.maximum(distance, -face.distance(anatomy.places))
+        return distance
     if hollow and chance.happens(0.3):
         notch = chance.among({shapes.ellipsoid: 1, shapes.lobes: 1})(chance, anatomy.ndim)
         centre = shape.centres[len(shape.centres) // 2] + chance.direction(

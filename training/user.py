@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from priorseg.image.box import Box
+from priorseg.image.field import Field
 from priorseg.image.filters import blur
-from priorseg.networks.encoding import View
+from priorseg.networks.encoding import BOX_MARGIN, View, denoised
 from training.chance import Chance
 from training.scenes import Scene
 
@@ -42,16 +43,42 @@ def first_prompt(chance: Chance, scene: Scene) -> Example:
     return Example(view._replace(inside=_mark(chance, target, 0.5 if chance.happens(0.85) else 0.1)), truth)
 
 
-def next_prompt(chance: Chance, example: Example, logits: np.ndarray) -> Example:
-    """Usually one more mark. The engine also asks again with no new mark, after it has moved the window."""
+def box_prompt(chance: Chance, scene: Scene, shape: tuple[int, ...]) -> Example:
+    """A box on the scene, turned at random, in the window of ``shape`` that the engine would show."""
+    flips = tuple(slice(None, None, chance.sign()) for _ in shape)
+    image, truth = (array[flips] for array in scene[:2])
+    if chance.happens(0.5):
+        image, truth = image.swapaxes(0, 1), truth.swapaxes(0, 1)
+    if len(shape) == 3 and chance.happens(0.1):
+        truth = _cut_short(chance, truth)
+    box = _box(truth > 0.5, chance.permutation(scene.slack.ravel()).reshape(2, -1))
+    drawn = Box.around(box)
+    window = drawn.grown(np.multiply(drawn.shape, BOX_MARGIN * chance.uniform(0.7, 1.15)))
+    image, truth, box = (Field(Box.whole(array.shape), array).extended(window, shape) for array in (image, truth, box))
+    nothing = np.zeros(shape, bool)
+    inside = _mark(chance, truth > 0.5, 0.5) if chance.happens(0.06) else nothing
+    return Example(View(denoised(image), inside, nothing, box, nothing), truth)
+
+
+def next_prompt(chance: Chance, example: Example, logits: np.ndarray, marking: float) -> Example:
+    """One more mark, as often as ``marking`` says. The engine also asks again with no new mark."""
     view = example.view._replace(previous=logits > 0)
-    if chance.happens(0.85):
+    if (is_marked := chance.happens(marking)):
         view = _marked(chance, view, example.truth > 0.5)
-    if chance.happens(0.15) and (view.inside.any() or view.box.any()):
+    if is_marked and chance.happens(0.18) and (view.inside.any() or view.box.any()):
         view = view._replace(previous=np.zeros(logits.shape, bool))
     elif chance.happens(0.7):  # as it comes back from the scan's own voxels
         view = view._replace(previous=blur(view.previous, chance.uniform(0.3, 1.2)))
     return example._replace(view=view)
+
+
+def _cut_short(chance: Chance, truth: np.ndarray) -> np.ndarray:
+    """People stop drawing at some slice, although a vessel or a chamber goes on."""
+    areas = truth.sum(axis=(0, 1))
+    first, last = (areas.cumsum() / areas.sum()).searchsorted([chance.uniform(-0.2, 0.25), chance.uniform(0.75, 1.2)])
+    cut = np.zeros_like(truth)
+    cut[..., first : last + 1] = truth[..., first : last + 1]
+    return cut if (cut > 0.5).any() else truth
 
 
 def _box(target: np.ndarray, slack: np.ndarray) -> np.ndarray:

@@ -45,11 +45,14 @@ class Field:
             return resize(self.values, shape)
         if (shape, self.values.shape) == (box.shape, self.box.shape):
             return move(self.values.astype(np.float32), self.box, box, fill)
-        target = _lattice(box, shape)
-        values = resample(self.values, _lattice(self.box, self.values.shape), target)
-        for axis, (line, low, high) in enumerate(zip(target.lines(), *self.box, strict=True)):
+        values = self.extended(box, shape)
+        for axis, (line, low, high) in enumerate(zip(_lattice(box, shape).lines(), *self.box, strict=True)):
             values.swapaxes(0, axis)[(line.ravel() < low) | (line.ravel() > high)] = fill
         return values
+
+    def extended(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+        """As ``on``, but the values at this box's faces repeat beyond it."""
+        return resample(self.values, _lattice(self.box, self.values.shape), _lattice(box, shape))
 
     def dice(self, other: Field) -> float:
         """The Dice between the two objects, as seen at this field's resolution."""
@@ -59,7 +62,7 @@ class Field:
 
 
 def cells(marks: np.ndarray, box: Box, shape: tuple[int, ...] = ()) -> np.ndarray:
-    """A mask over ``box``, of ``shape`` or its own, that is True under ``marks``: one voxel's indices a row."""
+    """A mask over ``box``, of ``shape`` or its own, that is True under ``marks``: rows of indices."""
     shape = shape or box.shape
     mask = np.zeros(shape, bool)
     mask[tuple(((box.local(marks) + 0.5) * shape / box.shape).astype(int).T)] = True

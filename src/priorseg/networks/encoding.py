@@ -15,6 +15,10 @@ from priorseg.intensity.histogram import quantiles
 CHANNELS = 8
 # A window's side is this much of its object's extent on that axis, plus this much of the mean extent.
 AROUND_MASK, AROUND_BOX = (1.25, 0.3), (1.1, 0.15)
+BOX_MARGIN = 0.125  # of a box's width, on each side
+_GRAIN_SIGMA = 1 / 30  # of the window: the blur that takes the noise out
+_GRAINY = (0.4, 0.9)  # noise over contrast, from where that blur begins to where it is whole
+_CONTRAST = 0.35  # the quantile of the differences from the middle that counts as the contrast
 _MARK_SIGMA = 1.2  # in voxels of the window
 _LEAST_SPREAD = 0.01  # of the window's range, so that an image with no noise has finite contrast
 
@@ -33,6 +37,16 @@ def window_sides(extents: np.ndarray, proportions: tuple[float, float]) -> np.nd
     """The sides of the window around an object, which follow its shape so that few voxels are wasted."""
     own, shared = proportions
     return np.asarray(own * extents + shared * extents.prod() ** (1 / len(extents)))
+
+
+def denoised(image: np.ndarray) -> np.ndarray:
+    """The image, the smoother the more its noise outweighs the contrast around its middle."""
+    smooth, every = blur(image, _GRAIN_SIGMA * len(image)), (slice(None, None, 3),) * image.ndim
+    middle = smooth[(slice(len(image) // 3, -len(image) // 3),) * image.ndim]
+    (contrast,) = quantiles(np.abs(smooth[every] - quantiles(middle, 0.5)[0]), _CONTRAST)
+    (noise,) = quantiles(np.abs(image[every] - smooth[every]), 0.5)
+    grain = float(np.interp(noise / (contrast + 1e-9), _GRAINY, (0, 1)))
+    return np.asarray(image + np.float32(grain) * (smooth - image))
 
 
 def encode(view: View) -> np.ndarray:
@@ -57,7 +71,9 @@ def encode(view: View) -> np.ndarray:
     channels[2] = np.tanh((image - level) * (0.25 / texture))
     channels[3] = 3 * (near_inside - near_outside)
     heights = blur(channels[1], 1.0)
-    channels[4], channels[5] = _nearness(view.inside, heights), _nearness(view.outside, heights)
+    # What reaches beyond a box is not the object that the box was drawn around.
+    background = view.outside | (view.box < 0.5 * view.box.max())
+    channels[4], channels[5] = _nearness(view.inside, heights), _nearness(background, heights)
     channels[6], channels[7] = view.box, view.previous
     return channels
 

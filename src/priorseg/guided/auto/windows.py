@@ -10,10 +10,8 @@ import numpy as np
 from priorseg.guided.sampling import sampled
 from priorseg.image.box import Box
 from priorseg.image.field import Field, cells
-from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
-from priorseg.intensity.histogram import quantiles
-from priorseg.networks.encoding import AROUND_MASK, View, window_sides
+from priorseg.networks.encoding import AROUND_MASK, View, denoised, window_sides
 from priorseg.networks.promptable import SIDES, predict
 
 CERTAIN = 8.0  # the largest logit
@@ -24,9 +22,6 @@ _MOST_MOVES = 4
 _OVERHANG = 0.2
 _BIAS = 1.0
 _BOX_BIAS = 0.5
-_GRAIN_SIGMA = 1 / 30
-_GRAINY = (0.4, 0.9)
-_CONTRAST = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +57,7 @@ class Windows:
     ) -> Estimate:
         """The network's estimate in ``window``. Its ``mirrored`` one is a second opinion."""
         shape = (SIDES[self.array.ndim],) * self.array.ndim
-        image, nothing = _denoised(sampled(self.array, window, shape)), np.zeros(shape, np.float32)
+        image, nothing = denoised(sampled(self.array, window, shape)), np.zeros(shape, np.float32)
         flipped, order = _pose(image, window, mirrored)
         # The marks are flipped before they are rounded to the window's voxels, so that rounding has no side.
         inside, outside = (
@@ -133,16 +128,6 @@ class Windows:
         ]
         shares = np.array([each[[0, -1]] / max(each.max(), 1) for each in areas]).T
         return np.asarray(shares * [np.greater(low, self.limits.low), np.less(high, self.limits.high)])
-
-
-def _denoised(image: np.ndarray) -> np.ndarray:
-    """The image, the smoother the more its noise outweighs the contrast around its middle."""
-    smooth, every = blur(image, _GRAIN_SIGMA * len(image)), (slice(None, None, 3),) * image.ndim
-    middle = smooth[(slice(len(image) // 3, -len(image) // 3),) * image.ndim]
-    (contrast,) = quantiles(np.abs(smooth[every] - quantiles(middle, 0.5)[0]), _CONTRAST)
-    (noise,) = quantiles(np.abs(image[every] - smooth[every]), 0.5)
-    grain = float(np.interp(noise / (contrast + 1e-9), _GRAINY, (0, 1)))
-    return np.asarray(image + np.float32(grain) * (smooth - image))
 
 
 def _pose(image: np.ndarray, window: Box, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
