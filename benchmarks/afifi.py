@@ -9,9 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.tasks import folds, pairs
 from benchmarks.stand_ins import Pair, Split
 from benchmarks.tables import print_header, print_row
+from benchmarks.tasks import folds, pairs
 from priorseg.learned import wavelet_pso
 from priorseg.shape.swarm import Best, Limits, Swarm
 

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import priorseg as ps
-from benchmarks.tasks import ORGANS, pairs
 from benchmarks.tables import print_header, print_row
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.timing import command, timed
 
 _MEASURED = (

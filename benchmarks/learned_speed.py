@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.tasks import ORGANS, pairs
 from benchmarks.tables import print_header, print_row
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.timing import blur_seconds, command_with_memory, timed
 from priorseg.image.lattice import Lattice, resample
 from priorseg.metrics import dice

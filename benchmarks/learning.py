@@ -70,7 +70,9 @@ def run_spoiled(models: Models) -> None:
     """The four-organ models on scans that they should not be trusted on."""
     found = defaultdict(list)
     head = ps.read(models.data / "brainweb" / "images" / "t1_pn3_rf20.nii.gz")
-    strangers = [(scan, scan.with_array(0 * scan.array)) for scan in (head, pairs(models.data / "acdc")[0][0])]
+    strangers = [
+        (scan, scan.with_array(0 * scan.array)) for scan in (head, pairs(models.data / "acdc")[0][0])
+    ]
     for model, _, testing in models.folds(TASKS["btcv, four organs"]):
         found["Unspoiled"] += outcomes(model, testing, None)
         for name, spoil in SPOILERS.items():

@@ -9,8 +9,8 @@ import numpy as np
 
 import priorseg as ps
 from benchmarks import afifi, hmida
-from benchmarks.tasks import ORGANS, folds, pairs
 from benchmarks.tables import print_header, print_row
+from benchmarks.tasks import ORGANS, folds, pairs
 from benchmarks.timing import timed
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import ndimage
 
 import priorseg as ps
-from benchmarks.tasks import ORGANS, pairs
 from benchmarks.stand_ins import Pair, coronal_kidneys
 from benchmarks.tables import print_header, print_row
+from benchmarks.tasks import ORGANS, pairs
 from benchmarks.timing import command, command_with_memory, timed
 from priorseg.image.box import Box
 from priorseg.image.labels import main_pieces

@@ -82,7 +82,9 @@ SUITES = {
     "unlike": (
         Task("ircadb", lambda data: [other_hospital(pairs(data / "btcv"), data)], LIVER),
         Task("brainweb, synthetic", lambda data: [ventricles(data)], {1: "Ventricles"}),
-        Task("btcv, coronal", lambda data: list(folds(coronal_kidneys(pairs(data / "btcv")))), {1: "Kidneys"}),
+        Task(
+            "btcv, coronal", lambda data: list(folds(coronal_kidneys(pairs(data / "btcv")))), {1: "Kidneys"}
+        ),
     ),
 }
 TASKS = {task.name: task for suite in SUITES.values() for task in suite}

@@ -14,7 +14,7 @@ from benchmarks.tables import print_header, print_row
 from priorseg.io.options import Options
 from priorseg.napari.launch import open_window
 from priorseg.napari.panel import Panel
-from priorseg.napari.workspace import Marks
+from priorseg.prompts import Prompt
 
 
 def click_seconds(panel: Panel, scan: ps.Image, click: np.ndarray) -> float:
@@ -23,11 +23,11 @@ def click_seconds(panel: Panel, scan: ps.Image, click: np.ndarray) -> float:
     loop.exec()
     panel.jobs.progressed.connect(quit_at_end := lambda step: step or loop.quit())
     start = time.perf_counter()
-    panel.mark(Marks(inside=(click[None],)))
+    panel.mark(Prompt(len(click), seeds=(click[None],)))
     loop.exec()
     seconds = time.perf_counter() - start
     panel.jobs.progressed.disconnect(quit_at_end)
-    panel.workspace.unsaved = False
+    panel.session.unsaved = False
     return seconds
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from training import shapes
-from training.chance import Chance
+from training.draws import Random
 from training.shapes import Shape
 
 AIR = -2.2
@@ -19,227 +19,238 @@ _NEIGHBOURS = {shapes.ellipsoid: 5, shapes.lobes: 1, shapes.sausage: 1.5, shapes
 class Anatomy:
     """A picture being painted at ``places``, and ``truth``, the share of each voxel that is the target."""
 
-    def __init__(self, chance: Chance, places: np.ndarray, sides: np.ndarray, modality: str) -> None:
-        self.chance, self.modality, self.ndim = chance, modality, len(places)
+    def __init__(self, random: Random, places: np.ndarray, sides: np.ndarray, modality: str) -> None:
+        self.random, self.modality, self.ndim = random, modality, len(places)
         self.shape = places.shape[1:]
         self.radius = float(sides.prod() ** (1 / self.ndim) / 2)
         self.voxel = 2 * self.radius / self.shape[0]
         self.places, self._sides = places, sides
         self._middle = places.reshape(self.ndim, -1)[:, [0, -1]].mean(axis=1)
         cells = sides / (2 * self.radius)
-        self._broad = [chance.field(self.shape, cells * chance.uniform(2.5, 7)) for _ in range(3)]
-        self._fine = [chance.field(self.shape, cells * chance.log_uniform(9, 45)) for _ in range(3)]
-        self._mottling = chance.log_uniform(0.004, 0.05)
-        self._gap = self.radius * chance.log_uniform(0.015, 0.12)
-        self._crowding = chance.uniform(0.35, 1)
+        self._broad = [random.field(self.shape, cells * random.uniform(2.5, 7)) for _ in range(3)]
+        self._fine = [random.field(self.shape, cells * random.log_uniform(9, 45)) for _ in range(3)]
+        self._mottling = random.log_uniform(0.004, 0.05)
+        self._gap = self.radius * random.log_uniform(0.015, 0.12)
+        self._crowding = random.uniform(0.35, 1)
         self._palette = (
-            chance.uniform(0, 1, 4) if modality != "ct" else chance.normal([0.45, 0.45, 0.58, 0.72], 0.07)
+            random.uniform(0, 1, 4) if modality != "ct" else random.normal([0.45, 0.45, 0.58, 0.72], 0.07)
         )
-        self.fat = chance.normal(0.05, 0.08) if modality == "ct" else chance.uniform(-0.1, 1.1)
+        self.fat = random.normal(0.05, 0.08) if modality == "ct" else random.uniform(-0.1, 1.1)
         self.image = self._texture(self.fat)
-        if chance.happens(0.5):
-            self.image += self._vessels() * chance.normal(0.5 - self.fat, 0.2)
+        if random.happens(0.5):
+            self.image += self._vessels() * random.normal(0.5 - self.fat, 0.2)
         self.truth = np.zeros(self.shape, np.float32)
         self.cavity: np.ndarray | None = None  # the distance to what a hollow target holds
         self.host: np.ndarray | None = None  # something around the target that may be mistaken for it
 
+    def paint_bone(self, distance: np.ndarray, shape: Shape) -> None:
+        """A bone that curves around soft tissue, and so is not in the middle of its box."""
+        random, self.fat = self.random, self.random.uniform(0.1, 0.4)
+        self.image = self._texture(self.fat)
+        self._scatter(self.fat)
+        self._crowd(distance, random.uniform(1.2, 3), 2, denting=False)
+        if random.happens(0.6):  # the skin lies close by
+            skin = shapes.ellipsoid(random, self.ndim, 0.7).placed(random.normal(0, 0.15, self.ndim), 1.3)
+            self._lay(np.maximum(-skin.distance(self.places), 0.15 - distance), AIR)
+        self._lay_target(distance, self._tissue(distance, shape.thickness, random.uniform(1.2, 3.5)), None)
+
     def paint_organ(self, distance: np.ndarray, shape: Shape) -> None:
         """An organ that is packed among others, with fat between them in places."""
-        chance, level = self.chance, self._level()
+        random, level = self.random, self._level()
         is_thin = shape.thickness < 0.25
-        is_bone = self.modality == "ct" and is_thin and chance.happens(0.5)
+        is_bone = self.modality == "ct" and is_thin and random.happens(0.5)
         if is_bone:
-            level = chance.uniform(1.2, 3)
-            self.fat = chance.uniform(0.1, 0.5)
+            level = random.uniform(1.2, 3)
+            self.fat = random.uniform(0.1, 0.5)
             self.image = self._texture(self.fat)
         if abs(level - self.fat) < 0.08:
-            level += 0.2 * chance.sign()
-        like = self.fat + 0.1 if is_bone and chance.happens(0.7) else level  # most bones lie in soft tissue
+            level += 0.2 * random.sign()
+        like = self.fat + 0.1 if is_bone and random.happens(0.7) else level  # most bones lie in soft tissue
         self._scatter(like)
         self._crowd(distance, like, 5, denting=False)
-        for _ in range(chance.integers(4) if is_thin else 0):  # vessels run side by side
-            offset = chance.direction(self.ndim) * shape.thickness * chance.uniform(2, 4.5)
+        for _ in range(random.integers(4) if is_thin else 0):  # vessels run side by side
+            offset = random.direction(self.ndim) * shape.thickness * random.uniform(2, 4.5)
             self._lay_shape(
-                replace(shape.placed(offset, 1), radii=shape.radii * chance.log_uniform(0.5, 1.7)),
+                replace(shape.placed(offset, 1), radii=shape.radii * random.log_uniform(0.5, 1.7)),
                 self._level(like),
             )
         tissue, gap = self._tissue(distance, shape.thickness, level), self._fat_gap()
-        if chance.happens(0.17):  # a wall that is not part of it, as around a chamber of the heart
-            wall = shape.thickness * chance.log_uniform(0.08, 0.6) * (1 + 0.3 * self.broad())
+        if random.happens(0.17):  # a wall that is not part of it, as around a chamber of the heart
+            wall = shape.thickness * random.log_uniform(0.08, 0.6) * (1 + 0.3 * self.broad())
             muscle = self._texture(self._level())
             self._lay(distance - wall, muscle, gap)
             self._crowd(distance - wall, level, 1, denting=False)
             gap = None
-            if chance.happens(0.6):  # folds of the wall, which people draw through
+            if random.happens(0.6):  # folds of the wall, which people draw through
                 folds = self.fine() * 0.6 + self.broad() * 0.6 + distance * (1.2 / shape.thickness)
                 tissue += (
-                    (3 * (folds - chance.uniform(0, 0.7))).clip(0, 1)
+                    (3 * (folds - random.uniform(0, 0.7))).clip(0, 1)
                     * (muscle - tissue)
-                    * chance.uniform(0.5, 1)
+                    * random.uniform(0.5, 1)
                 )
         if self.cavity is not None:
-            self._lay(self.cavity, self._texture(level + chance.sign() * chance.uniform(0.15, 0.6)))
+            self._lay(self.cavity, self._texture(level + random.sign() * random.uniform(0.15, 0.6)))
             gap = None
         self._lay_target(distance, tissue, gap)
-        if chance.happens(0.6):
+        if random.happens(0.6):
             self._crowd(distance, like, 3, denting=True)
-        if chance.happens(0.4):
+        if random.happens(0.4):
             self._body_wall(distance, like)
 
     def paint_lesion(self, distance: np.ndarray, shape: Shape) -> None:
         """A lesion in a host, or bulging out of one: often faint, uneven and with no sharp edge."""
-        chance, host = self.chance, self._level()
+        random, host = self.random, self._level()
         self._scatter(host)
-        size = max(self.radius * chance.uniform(0.8, 3), 1.6)
-        body = chance.among({shapes.ellipsoid: 2, shapes.lobes: 1})(chance, self.ndim)
-        body = body.placed(chance.direction(self.ndim) * size * chance.uniform(0, 0.75), size)
+        size = max(self.radius * random.uniform(0.8, 3), 1.6)
+        body = random.among({shapes.ellipsoid: 2, shapes.lobes: 1})(random, self.ndim)
+        body = body.placed(random.direction(self.ndim) * size * random.uniform(0, 0.75), size)
         outline = body.distance(self.places)
         self._lay(outline, self._tissue(outline, body.thickness, host), self._fat_gap())
         self.host = outline < 0
-        if chance.happens(0.3):  # folds, or sheets of fat between muscles
-            ridges = 1 - np.abs(self.broad() + chance.uniform(0, 0.4) * self.fine()) * chance.uniform(3, 10)
-            self.image += ridges.clip(0) * (outline < 0) * chance.normal(0, 0.25)
-        contrast = chance.log_uniform(0.035, 0.55) * chance.sign()
-        if chance.happens(0.5):
+        if random.happens(0.3):  # folds, or sheets of fat between muscles
+            ridges = 1 - np.abs(self.broad() + random.uniform(0, 0.4) * self.fine()) * random.uniform(3, 10)
+            self.image += ridges.clip(0) * (outline < 0) * random.normal(0, 0.25)
+        contrast = random.log_uniform(0.035, 0.55) * random.sign()
+        if random.happens(0.5):
             self._crowd(distance, host + contrast, 2, denting=False)
-        if chance.happens(0.15):  # a halo
-            halo = distance - shape.thickness * chance.uniform(0.1, 0.4) * (1 + 0.6 * self.broad())
-            self._lay(halo, self._texture(host + contrast * chance.normal(0, 0.7)), softness=0.15)
+        if random.happens(0.15):  # a halo
+            halo = distance - shape.thickness * random.uniform(0.1, 0.4) * (1 + 0.6 * self.broad())
+            self._lay(halo, self._texture(host + contrast * random.normal(0, 0.7)), softness=0.15)
         tissue = self._tissue(distance, shape.thickness, host + contrast, min(1.2 * abs(contrast), 0.3))
-        softness = shape.thickness * chance.log_uniform(0.08, 0.7) if chance.happens(0.6) else 0.0
+        softness = shape.thickness * random.log_uniform(0.08, 0.7) if random.happens(0.6) else 0.0
         self._lay_target(distance, tissue, None, softness)
-        if chance.happens(0.35):  # grain that is as strong as the lesion
+        if random.happens(0.35):  # grain that is as strong as the lesion
             self.image += (
-                chance.field(self.shape, chance.uniform(0.3, 1) * self.shape[0])
+                random.field(self.shape, random.uniform(0.3, 1) * self.shape[0])
                 * min(abs(contrast), 0.15)
-                * chance.uniform(0.2, 0.9)
+                * random.uniform(0.2, 0.9)
             )
-        if chance.happens(0.2):
+        if random.happens(0.2):
             self._body_wall(distance, host)
 
     def paint_outline(self, distance: np.ndarray, shape: Shape) -> None:
         """An object that is much like its surroundings, and shows by a broken rim."""
-        chance, level = self.chance, self.chance.uniform(0.05, 0.5)
-        self.fat = level + chance.normal(0.05, 0.1)
+        random, level = self.random, self.random.uniform(0.05, 0.5)
+        self.fat = level + random.normal(0.05, 0.1)
         self.image = self._texture(self.fat)
         self._scatter(level)
         self._crowd(distance, level, 4, denting=False)
         self._lay_target(distance, self._tissue(distance, shape.thickness, level, 0.3), None)
-        width = max(shape.thickness * chance.uniform(0.03, 0.1), 0.7 * self.voxel)
-        rim = np.exp(-(((distance + width * chance.uniform(0, 1)) / width) ** 2))
-        strength = chance.uniform(0.25, 0.9) * (1 if self.modality == "ultrasound" else chance.sign())
-        self.image += rim * (chance.uniform(0.5, 1.1) + 0.5 * self.broad()).clip(0, 1.3) * strength
+        width = max(shape.thickness * random.uniform(0.03, 0.1), 0.7 * self.voxel)
+        rim = np.exp(-(((distance + width * random.uniform(0, 1)) / width) ** 2))
+        strength = random.uniform(0.25, 0.9) * (1 if self.modality == "ultrasound" else random.sign())
+        self.image += rim * (random.uniform(0.5, 1.1) + 0.5 * self.broad()).clip(0, 1.3) * strength
 
     def paint_phantom(self, distance: np.ndarray, shape: Shape) -> None:
         """An even object on an even ground, perhaps with twins."""
-        level = self.fat + self.chance.sign() * self.chance.log_uniform(0.15, 1)
+        level = self.fat + self.random.sign() * self.random.log_uniform(0.15, 1)
         self.image[:] = self.fat
-        for _ in range(self.chance.integers(0, 5)):
-            twin = shapes.ellipsoid(self.chance, self.ndim, 0.8)
+        for _ in range(self.random.integers(0, 5)):
+            twin = shapes.ellipsoid(self.random, self.ndim, 0.8)
             twin = twin.placed(
-                self.chance.direction(self.ndim) * self.chance.uniform(1.6, 4), self.chance.uniform(0.4, 1.2)
+                self.random.direction(self.ndim) * self.random.uniform(1.6, 4), self.random.uniform(0.4, 1.2)
             )
             self._lay(twin.distance(self.places), level)
         self._lay_target(distance, level, None)
 
     def enclose(self) -> None:
         """Put it all in a body, with fat or a skull around it and air beyond."""
-        chance = self.chance
-        body = shapes.ellipsoid(chance, self.ndim, 0.7)
-        centre = self._middle + chance.normal(0, 0.2 * self.radius, self.ndim)
-        distance = body.placed(centre, self.radius * chance.uniform(0.65, 1.3)).distance(self.places)
+        random = self.random
+        body = shapes.ellipsoid(random, self.ndim, 0.7)
+        centre = self._middle + random.normal(0, 0.2 * self.radius, self.ndim)
+        distance = body.placed(centre, self.radius * random.uniform(0.65, 1.3)).distance(self.places)
         if (self.truth * self._cover(distance)).sum() < 0.9 * self.truth.sum():
             return
         self.truth *= self._cover(distance)
         for level in self._level(), self.fat, AIR if self.modality == "ct" else -0.1:
             self.host = distance < 0
             self._lay(-distance, level)
-            distance = distance - self.radius * chance.uniform(0.01, 0.1) * (1 + 0.3 * self.broad())
+            distance = distance - self.radius * random.uniform(0.01, 0.1) * (1 + 0.3 * self.broad())
 
     def overlay(self) -> None:
         """Ribs, vessels or hairs that cross everything in a projection or a photograph."""
-        chance = self.chance
-        if chance.happens(0.5):
+        random = self.random
+        if random.happens(0.5):
             across = (
-                np.tensordot(chance.direction(self.ndim).astype(np.float32), self.places, 1) / self.radius
+                np.tensordot(random.direction(self.ndim).astype(np.float32), self.places, 1) / self.radius
             )
-            waves = np.sin(across * chance.uniform(8, 30) + self.broad())
-            self.image += (3 * waves).clip(0, 1) * chance.normal(0, 0.12)
+            waves = np.sin(across * random.uniform(8, 30) + self.broad())
+            self.image += (3 * waves).clip(0, 1) * random.normal(0, 0.12)
         else:
-            vessels = shapes.tree(chance, self.ndim).placed(
-                chance.normal(0, 0.3, self.ndim), 1.5 * self.radius
+            vessels = shapes.tree(random, self.ndim).placed(
+                random.normal(0, 0.3, self.ndim), 1.5 * self.radius
             )
-            distance = vessels.distance(self.places) + vessels.thickness * chance.uniform(0.4, 0.8)
-            self.image += self._cover(distance) * chance.normal(0, 0.2)
+            distance = vessels.distance(self.places) + vessels.thickness * random.uniform(0.4, 0.8)
+            self.image += self._cover(distance) * random.normal(0, 0.2)
 
     def broad(self) -> np.ndarray:
-        return self._broad[self.chance.integers(3)]
+        return self._broad[self.random.integers(3)]
 
     def fine(self) -> np.ndarray:
-        return self._fine[self.chance.integers(3)]
+        return self._fine[self.random.integers(3)]
 
     def _level(self, like: float | None = None) -> float:
-        chance = self.chance
-        if like is not None and chance.happens(0.3):
-            return like + chance.normal(0, 0.06)
-        if self.modality == "ct" and chance.happens(0.16):
-            return AIR if chance.happens(0.4) else chance.uniform(1, 3)
+        random = self.random
+        if like is not None and random.happens(0.3):
+            return like + random.normal(0, 0.06)
+        if self.modality == "ct" and random.happens(0.16):
+            return AIR if random.happens(0.4) else random.uniform(1, 3)
         return (
-            chance.uniform(0.1, 1)
-            if chance.happens(0.3)
-            else self._palette[chance.integers(4)] + chance.normal(0, 0.03)
+            random.uniform(0.1, 1)
+            if random.happens(0.3)
+            else self._palette[random.integers(4)] + random.normal(0, 0.03)
         )
 
     def _texture(self, level: float) -> np.ndarray:
-        amounts = self.chance.normal(0, self._mottling, 2).tolist()
+        amounts = self.random.normal(0, self._mottling, 2).tolist()
         return float(level) + amounts[0] * self.fine() + amounts[1] * self.broad()
 
     def _tissue(
         self, distance: np.ndarray, thickness: float, level: float, contrast: float = 0.22
     ) -> np.ndarray:
         """The inside of an object, with what real ones hold: a cortex, a core, vessels, masses and gas."""
-        chance, values = self.chance, self._texture(level)
+        random, values = self.random, self._texture(level)
         if level > 1.2:
             contrast = level / 3
-        if chance.happens(0.38):  # a core, or what a wall holds
-            depth = distance * (-1 / thickness) + chance.uniform(0, 0.2) * self.broad()
-            if chance.happens(0.4):
-                depth += chance.uniform(0.05, 0.3) * self.fine()
-            core = ((depth - chance.uniform(0.12, 0.7)) * chance.log_uniform(2, 25)).clip(0, 1)
-            values += core * chance.normal(0, contrast)
-        if chance.happens(0.5):
+        if random.happens(0.38):  # a core, or what a wall holds
+            depth = distance * (-1 / thickness) + random.uniform(0, 0.2) * self.broad()
+            if random.happens(0.4):
+                depth += random.uniform(0.05, 0.3) * self.fine()
+            core = ((depth - random.uniform(0.12, 0.7)) * random.log_uniform(2, 25)).clip(0, 1)
+            values += core * random.normal(0, contrast)
+        if random.happens(0.5):
             values += self._vessels() * (
-                chance.normal(0, 1.4 * contrast) if level > -1 else chance.uniform(0.3, 2)
+                random.normal(0, 1.4 * contrast) if level > -1 else random.uniform(0.3, 2)
             )
-        if chance.happens(0.22):  # masses
-            masses = ((self.broad() - chance.uniform(0.5, 1.6)) * chance.log_uniform(1, 10)).clip(0, 1)
-            values += masses * chance.normal(0, 0.7 * contrast)
-        if chance.happens(0.25):  # coarse grain
-            values += self.fine() * chance.normal(0, 0.4 * contrast)
+        if random.happens(0.22):  # masses
+            masses = ((self.broad() - random.uniform(0.5, 1.6)) * random.log_uniform(1, 10)).clip(0, 1)
+            values += masses * random.normal(0, 0.7 * contrast)
+        if random.happens(0.25):  # coarse grain
+            values += self.fine() * random.normal(0, 0.4 * contrast)
         if (
             self.modality in ("ct", "mr")
-            and chance.happens(0.11)
+            and random.happens(0.11)
             and (held := distance < -0.12 * thickness).any()
         ):
-            axis = chance.integers(self.ndim)  # gas above a level of fluid
-            heights = self.places[axis] * chance.sign()
-            gas = held & (heights > np.quantile(heights[held], chance.uniform(0.5, 0.95)))
+            axis = random.integers(self.ndim)  # gas above a level of fluid
+            heights = self.places[axis] * random.sign()
+            gas = held & (heights > np.quantile(heights[held], random.uniform(0.5, 0.95)))
             values[gas] = AIR if self.modality == "ct" else -0.1
         return values
 
     def _vessels(self) -> np.ndarray:
         """From 0 to 1: specks, or threads where a field crosses zero."""
-        chance = self.chance
-        first, second, _ = (self._fine[number] for number in chance.permutation(3))
-        if chance.happens(0.5):
-            return ((first - chance.uniform(0.9, 2.1)) * chance.uniform(2, 6)).clip(0, 1)
-        threads = 1 - np.abs(self.broad() + 0.35 * first) * chance.uniform(3, 8)
-        return threads.clip(0) * (2 * (second - chance.uniform(-0.5, 0.8))).clip(0, 1.3)
+        random = self.random
+        first, second, _ = (self._fine[number] for number in random.permutation(3))
+        if random.happens(0.5):
+            return ((first - random.uniform(0.9, 2.1)) * random.uniform(2, 6)).clip(0, 1)
+        threads = 1 - np.abs(self.broad() + 0.35 * first) * random.uniform(3, 8)
+        return threads.clip(0) * (2 * (second - random.uniform(-0.5, 0.8))).clip(0, 1.3)
 
     def _fat_gap(self) -> np.ndarray | None:
         """The width of the fat around an organ, which comes and goes."""
-        chance = self.chance
-        return self._gap * (chance.uniform(0, 1.5) + 0.8 * self.broad()) if chance.happens(0.78) else None
+        random = self.random
+        return self._gap * (random.uniform(0, 1.5) + 0.8 * self.broad()) if random.happens(0.78) else None
 
     def _cover(self, distance: np.ndarray, softness: float = 0.0) -> np.ndarray:
         cover = distance * np.float32(-1 / max(self.voxel, softness))
@@ -268,8 +279,8 @@ class Anatomy:
     ) -> None:
         self.truth = self._cover(distance)
         # People draw smooth outlines around edges that are ragged, and generous ones around soft edges.
-        ragged = distance + self.fine() * (self.chance.uniform(0, 0.3) * (softness + self.voxel))
-        ragged += softness * self.chance.uniform(0, 0.45)
+        ragged = distance + self.fine() * (self.random.uniform(0, 0.3) * (softness + self.voxel))
+        ragged += softness * self.random.uniform(0, 0.45)
         self._lay(ragged, values, gap, softness)
 
     def _lay_shape(self, shape: Shape, level: float, denting: bool = False) -> None:
@@ -287,14 +298,14 @@ class Anatomy:
 
     def _scatter(self, like: float) -> None:
         """Things anywhere in the window: a clutter of loops and nodes, then large things, then small."""
-        chance = self.chance
-        for _ in range(chance.binomial(3, 0.65 * self._crowding**0.5) * (self.modality != "projection")):
-            cells = self._sides / (2 * self.radius) * chance.log_uniform(6, 24)
-            clumps = chance.uniform(0.2, 1.2) + 0.4 * self.broad() - chance.field(self.shape, cells)
+        random = self.random
+        for _ in range(random.binomial(3, 0.65 * self._crowding**0.5) * (self.modality != "projection")):
+            cells = self._sides / (2 * self.radius) * random.log_uniform(6, 24)
+            clumps = random.uniform(0.2, 1.2) + 0.4 * self.broad() - random.field(self.shape, cells)
             self._lay(clumps * float(self.radius / cells.mean()), self._texture(self._level(like)))
         for size in np.geomspace(1.1, 0.07, round(11 * self._crowding)):
-            centre = self._middle + chance.uniform(-0.55, 0.55, self.ndim) * self._sides
-            shape = chance.among(_NEIGHBOURS)(chance, self.ndim)
+            centre = self._middle + random.uniform(-0.55, 0.55, self.ndim) * self._sides
+            shape = random.among(_NEIGHBOURS)(random, self.ndim)
             self._lay_shape(
                 shape.placed(centre, size * self.radius * (self.ndim - 1) ** 0.4), self._level(like)
             )
@@ -302,7 +313,7 @@ class Anatomy:
     def _beside(self, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A place on an outline and the way out from it, or a place in the window if there is none."""
         away = np.abs(distance)
-        index = self.chance.voxel(away <= max(self.voxel, away.min()))
+        index = self.random.voxel(away <= max(self.voxel, away.min()))
         ends = [
             np.clip(np.add(index, np.eye(self.ndim, dtype=int) * way), 0, self.shape[0] - 1)
             for way in (1, -1)
@@ -312,34 +323,34 @@ class Anatomy:
 
     def _crowd(self, distance: np.ndarray, like: float, most: int, denting: bool) -> None:
         """Neighbours that touch the target."""
-        chance = self.chance
-        for _ in range(chance.binomial(most, self._crowding**0.5)):
+        random = self.random
+        for _ in range(random.binomial(most, self._crowding**0.5)):
             place, outward = self._beside(distance)
-            shape, size = chance.among(_NEIGHBOURS)(chance, self.ndim), chance.log_uniform(0.2, 1.8)
-            offset = size * shape.thickness * chance.uniform(0.4, 1.4)
+            shape, size = random.among(_NEIGHBOURS)(random, self.ndim), random.log_uniform(0.2, 1.8)
+            offset = size * shape.thickness * random.uniform(0.4, 1.4)
             self._lay_shape(shape.placed(place + outward * offset, size), self._level(like), denting)
 
     def _body_wall(self, distance: np.ndarray, like: float) -> None:
         """Muscle with ribs, then fat, then air, all curving around the target and pressing on it."""
-        chance = self.chance
+        random = self.random
         place, outward = self._beside(distance)
-        size = chance.uniform(1.1, 3.5)
-        centre = place - outward * (size + chance.uniform(-0.5, 0.25))
-        cavity = shapes.ellipsoid(chance, self.ndim, 0.9).placed(centre, size).distance(self.places)
+        size = random.uniform(1.1, 3.5)
+        centre = place - outward * (size + random.uniform(-0.5, 0.25))
+        cavity = shapes.ellipsoid(random, self.ndim, 0.9).placed(centre, size).distance(self.places)
         left = self.truth * self._cover(cavity)
         if left.sum() < 0.55 * self.truth.sum():
             return
         self.truth = left
-        muscle = chance.uniform(0.08, 0.35)
-        level = like + chance.normal(-0.08, 0.08) if chance.happens(0.4) else self._palette[0]
+        muscle = random.uniform(0.08, 0.35)
+        level = like + random.normal(-0.08, 0.08) if random.happens(0.4) else self._palette[0]
         gap = self._fat_gap()
         self._lay(
             -cavity if gap is None else np.maximum(gap, 0) / 2 - cavity,
             self._texture(level),
             None if gap is None else gap / 2,
         )
-        if chance.happens(0.6):
+        if random.happens(0.6):
             ribs = np.maximum(np.abs(cavity - muscle / 2) - muscle / 3, (0.5 - self.broad()) * muscle)
-            self._lay(ribs, chance.uniform(1, 2.5) if self.modality == "ct" else chance.random())
+            self._lay(ribs, random.uniform(1, 2.5) if self.modality == "ct" else random.random())
         self._lay(muscle * (1 + 0.2 * self.broad()) - cavity, self._texture(self.fat))
-        self._lay(muscle + chance.uniform(0.05, 0.6) - cavity, AIR if self.modality == "ct" else -0.1)
+        self._lay(muscle + random.uniform(0.05, 0.6) - cavity, AIR if self.modality == "ct" else -0.1)

@@ -92,7 +92,9 @@ def train(kind: Network, recipe: Recipe, checkpoint: Path, seed: int) -> UNet:
         loss, dice, logits = losses(network, torch.from_numpy(windows).to(device).movedim(-1, 1), truth)
         stream.answer(examples, logits.cpu().numpy())
         loss.backward()
-        rate = recipe.rate * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / recipe.steps) / recipe.decay_share)
+        rate = recipe.rate * min(
+            (step + 1) / _WARM_UP_STEPS, 1, (1 - step / recipe.steps) / recipe.decay_share
+        )
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()

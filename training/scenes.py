@@ -14,7 +14,7 @@ from priorseg.networks.encoding import AROUND_BOX, AROUND_MASK, window_sides
 from training import shapes
 from training.acquisition import acquire
 from training.anatomy import Anatomy
-from training.chance import Chance
+from training.draws import Random
 from training.shapes import Shape
 
 _MODALITIES = {
@@ -38,10 +38,10 @@ class Scene(NamedTuple):
     host: np.ndarray | None  # the organ or the body around the target
 
 
-def scene(chance: Chance, ndim: int, side: int, boxed: bool = False) -> Scene:
+def scene(random: Random, ndim: int, side: int, boxed: bool = False) -> Scene:
     """A scene of ``side`` voxels on each axis. If ``boxed``, it is always cut for a box."""
     while True:
-        drawn = _attempt(chance, ndim, side, boxed)
+        drawn = _attempt(random, ndim, side, boxed)
         if np.count_nonzero(drawn.truth > 0.5) >= _FEWEST_VOXELS and _visible(drawn):
             return drawn
 
@@ -63,102 +63,103 @@ def _visible(drawn: Scene) -> bool:
     )
 
 
-def _attempt(chance: Chance, ndim: int, side: int, boxed: bool) -> Scene:
-    modality = chance.among(_MODALITIES[ndim])
+def _attempt(random: Random, ndim: int, side: int, boxed: bool) -> Scene:
+    modality = random.among(_MODALITIES[ndim])
     if modality == "phantom":
         paint, kinds = Anatomy.paint_phantom, _ORGANS
     else:
-        paint, kinds = chance.among(
+        paint, kinds = random.among(
             {
                 (Anatomy.paint_organ, tuple(_ORGANS.items())): 0 if modality == "pet" else 73,
                 (Anatomy.paint_lesion, tuple(_LESIONS.items())): 25 if ndim == 3 else 38,
+                (Anatomy.paint_bone, ((shapes.band, 3), (shapes.arch, 1))): 11 if modality == "ct" else 0,
                 (Anatomy.paint_outline, ((shapes.ellipsoid, 1),)): 60 if modality == "ultrasound" else 2,
             }
         )
-    kind = chance.among(dict(kinds))
-    shape = kind(chance, ndim)
-    centre, sides, slack = _window(chance, shape, boxed)
+    kind = random.among(dict(kinds))
+    shape = kind(random, ndim)
+    centre, sides, slack = _window(random, shape, boxed)
     line = (np.arange(side, dtype=np.float32) + 0.5) / side - 0.5
     places = np.stack(
         np.meshgrid(*(centre[:, None] + sides[:, None] * line).astype(np.float32), indexing="ij")
     )
-    exact = paint in (Anatomy.paint_phantom, Anatomy.paint_outline) and chance.happens(0.7)
+    exact = paint in (Anatomy.paint_phantom, Anatomy.paint_outline) and random.happens(0.7)
     if not exact:
-        _warp(chance, places, sides, shape.thickness)
-    anatomy = Anatomy(chance, places, sides, modality)
+        _warp(random, places, sides, shape.thickness)
+    anatomy = Anatomy(random, places, sides, modality)
     distance = shape.distance(places)
     if paint is not Anatomy.paint_outline and kind in (shapes.ellipsoid, shapes.lobes, shapes.sausage):
-        distance = _carved(chance, anatomy, distance, shape, hollow=paint is not Anatomy.paint_lesion)
+        distance = _carved(random, anatomy, distance, shape, hollow=paint is not Anatomy.paint_lesion)
     paint(anatomy, distance, shape)
-    if ndim == 2 and chance.happens(0.8 if modality == "projection" else 0.04):
+    if ndim == 2 and random.happens(0.8 if modality == "projection" else 0.04):
         anatomy.overlay()
-    if modality != "phantom" and chance.happens(0.4 if anatomy.truth.mean() < 0.35**ndim else 0.15):
+    if modality != "phantom" and random.happens(0.4 if anatomy.truth.mean() < 0.35**ndim else 0.15):
         anatomy.enclose()
-    return Scene(*acquire(chance, anatomy), slack, anatomy.host)
+    return Scene(*acquire(random, anatomy), slack, anatomy.host)
 
 
-def _window(chance: Chance, shape: Shape, boxed: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def _window(random: Random, shape: Shape, boxed: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The middle and the sides of a window: for a box, around a rough mask, or of any size around a click."""
     low, high = shape.bounds()
     ndim, extents = len(low), high - low
-    framing = "box" if boxed else chance.among({"box": 44, "mask": 36, "click": 20})
+    framing = "box" if boxed else random.among({"box": 44, "mask": 36, "click": 20})
     if framing == "click":
-        part = chance.integers(len(shape.centres))
-        centre = shape.centres[part] + chance.normal(0, 0.3, ndim) * shape.radii[part].min()
-        side = extents.prod() ** (1 / ndim) * chance.log_uniform(0.8, 8 if ndim == 2 else 4.5)
-        return centre, side * np.exp(chance.normal(0, 0.1, ndim)), None
+        part = random.integers(len(shape.centres))
+        centre = shape.centres[part] + random.normal(0, 0.3, ndim) * shape.radii[part].min()
+        side = extents.prod() ** (1 / ndim) * random.log_uniform(0.8, 8 if ndim == 2 else 4.5)
+        return centre, side * np.exp(random.normal(0, 0.1, ndim)), None
     if framing == "box":
-        slack = chance.uniform(*chance.among({(0.0, 0.15): 62, (0.15, 0.5): 33, (0.0, 0.5): 5}), (2, ndim))
+        slack = random.uniform(*random.among({(0.0, 0.15): 62, (0.15, 0.5): 33, (0.0, 0.5): 5}), (2, ndim))
         below, above = slack * extents
     else:
         slack, (below, above) = (
             None,
-            chance.normal(-0.02, chance.uniform(0.03, 0.2), (2, ndim)).clip(-0.35) * extents,
+            random.normal(-0.02, random.uniform(0.03, 0.2), (2, ndim)).clip(-0.35) * extents,
         )
     low, high = low - below, high + above
     sides = window_sides(high - low, AROUND_MASK if slack is None else AROUND_BOX)
     centre = (low + high) / 2
-    if chance.happens(0.08 * ndim):  # the scan ends on one side of an axis, or on both
-        axis = ndim - 1 if chance.happens(0.6) else chance.integers(ndim)
-        below, above = chance.uniform(-0.15, 0.38, 2).clip(0) * sides[axis]
+    if random.happens(0.08 * ndim):  # the scan ends on one side of an axis, or on both
+        axis = ndim - 1 if random.happens(0.6) else random.integers(ndim)
+        below, above = random.uniform(-0.15, 0.38, 2).clip(0) * sides[axis]
         centre[axis] += (below - above) / 2
         sides[axis] -= below + above
     return centre, sides, slack
 
 
-def _warp(chance: Chance, places: np.ndarray, sides: np.ndarray, thickness: float) -> None:
+def _warp(random: Random, places: np.ndarray, sides: np.ndarray, thickness: float) -> None:
     """Bend space, broadly and finely, so that nothing is an exact ellipsoid."""
-    broad, fine = chance.uniform(0, 0.13) * thickness**0.5, 0.05 * chance.random() ** 2 * thickness**0.5
+    broad, fine = random.uniform(0, 0.13) * thickness**0.5, 0.05 * random.random() ** 2 * thickness**0.5
     for along in places:
-        along += broad * chance.field(along.shape, 1 + 1.1 * sides) + fine * chance.field(
+        along += broad * random.field(along.shape, 1 + 1.1 * sides) + fine * random.field(
             along.shape, 3.5 * sides
         )
 
 
-def _carved(chance: Chance, anatomy: Anatomy, distance: np.ndarray, shape: Shape, hollow: bool) -> np.ndarray:
+def _carved(random: Random, anatomy: Anatomy, distance: np.ndarray, shape: Shape, hollow: bool) -> np.ndarray:
     """Now and then a bumpy outline, a notch with a cleft, or a cavity that leaves a ring or a crescent."""
-    if chance.happens(0.06):
-        distance = distance + anatomy.fine() * shape.thickness * chance.uniform(0.03, 0.12)
-    if hollow and chance.happens(0.1):
-        wall = max(shape.thickness * chance.uniform(0.15, 0.55), 2 * anatomy.voxel)
-        shift = (chance.normal(0, chance.uniform(0, 0.6), anatomy.ndim) * wall).astype(np.float32)
+    if random.happens(0.06):
+        distance = distance + anatomy.fine() * shape.thickness * random.uniform(0.03, 0.12)
+    if hollow and random.happens(0.1):
+        wall = max(shape.thickness * random.uniform(0.15, 0.55), 2 * anatomy.voxel)
+        shift = (random.normal(0, random.uniform(0, 0.6), anatomy.ndim) * wall).astype(np.float32)
         cavity = shape.placed(shift, 1).distance(anatomy.places) + wall
         anatomy.cavity = cavity
         return np.maximum(distance, -cavity)
-    if hollow and shape.thickness > 0.4 and chance.happens(0.36):  # hollow faces, which leave sharp edges
-        for _ in range(chance.integers(1, anatomy.ndim + 1)):
-            size = chance.uniform(0.7, 2)
-            centre = chance.direction(anatomy.ndim) * (size + chance.uniform(-0.25, 0.25))
-            face = shapes.ellipsoid(chance, anatomy.ndim, 0.8).placed(centre, size)
+    if hollow and shape.thickness > 0.4 and random.happens(0.36):  # hollow faces, which leave sharp edges
+        for _ in range(random.integers(1, anatomy.ndim + 1)):
+            size = random.uniform(0.7, 2)
+            centre = random.direction(anatomy.ndim) * (size + random.uniform(-0.25, 0.25))
+            face = shapes.ellipsoid(random, anatomy.ndim, 0.8).placed(centre, size)
             distance = np.maximum(distance, -face.distance(anatomy.places))
         return distance
-    if hollow and chance.happens(0.3):
-        notch = chance.among({shapes.ellipsoid: 1, shapes.lobes: 1})(chance, anatomy.ndim)
-        centre = shape.centres[len(shape.centres) // 2] + chance.direction(
+    if hollow and random.happens(0.3):
+        notch = random.among({shapes.ellipsoid: 1, shapes.lobes: 1})(random, anatomy.ndim)
+        centre = shape.centres[len(shape.centres) // 2] + random.direction(
             anatomy.ndim
-        ) * shape.thickness * chance.uniform(0.2, 1)
-        cleft = notch.placed(centre, shape.thickness * chance.uniform(0.4, 1)).distance(anatomy.places)
-        return np.maximum(distance, anatomy.fine() * (shape.thickness * chance.uniform(0, 0.12)) - cleft)
+        ) * shape.thickness * random.uniform(0.2, 1)
+        cleft = notch.placed(centre, shape.thickness * random.uniform(0.4, 1)).distance(anatomy.places)
+        return np.maximum(distance, anatomy.fine() * (shape.thickness * random.uniform(0, 0.12)) - cleft)
     return distance
 
 
@@ -170,9 +171,9 @@ def main() -> None:
     parser.add_argument("picture", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    chance, figure = Chance(arguments.seed), Figure((18, 12), layout="constrained")
+    random, figure = Random(arguments.seed), Figure((18, 12), layout="constrained")
     for axes in figure.subplots(6, 9).flat:
-        image, truth, *_ = scene(chance, arguments.ndim, {2: 96, 3: 48}[arguments.ndim])
+        image, truth, *_ = scene(random, arguments.ndim, {2: 96, 3: 48}[arguments.ndim])
         if arguments.ndim == 3:
             level = truth.sum(axis=(1, 2)).argmax()
             image, truth = image[level], truth[level]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from priorseg.parallel import kernel
-from training.chance import Chance
+from training.draws import Random
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class Shape:
         return _union(flat[0], flat[1], flat[-1], parts, lengths, *manner).reshape(places.shape[1:])
 
 
-def ellipsoid(chance: Chance, ndim: int, flattest: float = 0.45) -> Shape:
-    radii = chance.uniform(flattest, 1.1, (1, ndim)).clip(max=1)
-    squareness = chance.uniform(0.2, 1.2) if chance.happens(0.1) else 0
+def ellipsoid(random: Random, ndim: int, flattest: float = 0.45) -> Shape:
+    radii = random.uniform(flattest, 1.1, (1, ndim)).clip(max=1)
+    squareness = random.uniform(0.2, 1.2) if random.happens(0.1) else 0
     return Shape(
         np.zeros((1, ndim)),
-        _rotations(chance, 1, ndim),
+        _rotations(random, 1, ndim),
         radii / radii.max(),
         np.zeros(1),
         0.05,
@@ -68,58 +68,66 @@ def ellipsoid(chance: Chance, ndim: int, flattest: float = 0.45) -> Shape:
     )
 
 
-def lobes(chance: Chance, ndim: int) -> Shape:
+def lobes(random: Random, ndim: int) -> Shape:
     """A body with lobes: round or flat, deeply cleft or melted into it."""
-    count = chance.integers(2, 8)
-    centres = chance.normal(0, chance.uniform(0.2, 0.45), (count, ndim))
-    radii = chance.uniform(0.25, 0.8, (count, 1)) * chance.uniform(0.4, 1, (count, ndim))
-    centres[0], radii[0] = 0, chance.uniform(0.45, 0.85, ndim)
+    count = random.integers(2, 8)
+    centres = random.normal(0, random.uniform(0.2, 0.45), (count, ndim))
+    radii = random.uniform(0.25, 0.8, (count, 1)) * random.uniform(0.4, 1, (count, ndim))
+    centres[0], radii[0] = 0, random.uniform(0.45, 0.85, ndim)
     return Shape(
-        centres, _rotations(chance, count, ndim), radii, np.zeros(count), chance.log_uniform(0.05, 0.4)
+        centres, _rotations(random, count, ndim), radii, np.zeros(count), random.log_uniform(0.05, 0.4)
     )
 
 
-def sausage(chance: Chance, ndim: int) -> Shape:
+def sausage(random: Random, ndim: int) -> Shape:
     """A thick, bent and tapering body: a bean, a comma or a curved slab."""
-    radius, width = chance.uniform(0.2, 0.5), chance.log_uniform(1, 2.6)
-    turn, length = chance.uniform(0, 3.3), chance.uniform(1, 2.2)
+    radius, width = random.uniform(0.2, 0.5), random.log_uniform(1, 2.6)
+    turn, length = random.uniform(0, 3.3), random.uniform(1, 2.2)
     return _chain(
-        chance, ndim, 5, length, radius, turn, wander=0.25, taper=chance.uniform(0.3, 1), width=width
+        random, ndim, 5, length, radius, turn, wander=0.25, taper=random.uniform(0.3, 1), width=width
     )
 
 
-def arch(chance: Chance, ndim: int) -> Shape:
+def arch(random: Random, ndim: int) -> Shape:
     """A thin band that bends into a C or a U."""
-    radius, width = chance.uniform(0.08, 0.22), chance.log_uniform(1, 3.5)
-    return _chain(chance, ndim, 7, 3.0, radius, chance.uniform(2, 4.6), wander=0.2, taper=1.0, width=width)
+    radius, width = random.uniform(0.08, 0.22), random.log_uniform(1, 3.5)
+    return _chain(random, ndim, 7, 3.0, radius, random.uniform(2, 4.6), wander=0.2, taper=1.0, width=width)
 
 
-def tube(chance: Chance, ndim: int) -> Shape:
-    """A long vessel, which often runs along an axis of the scan."""
+def band(random: Random, ndim: int) -> Shape:
+    """A thin, tall wall in a U or a V, which often stands upright in the scan."""
     return _chain(
-        chance, ndim, 5, 2.4, chance.log_uniform(0.05, 0.22), chance.normal(0, 0.6),
-        wander=chance.uniform(0, 0.25), taper=chance.uniform(0.6, 1), width=chance.log_uniform(1, 1.5),
-        upright=chance.happens(0.6),
+        random, ndim, 7, 3.0, random.uniform(0.06, 0.14), random.uniform(2.2, 3.8),
+        wander=random.uniform(0.05, 0.2), taper=1.0, width=random.log_uniform(1.5, 5), upright=random.happens(0.7),
     )  # fmt: skip
 
 
-def tree(chance: Chance, ndim: int) -> Shape:
+def tube(random: Random, ndim: int) -> Shape:
+    """A long vessel, which often runs along an axis of the scan."""
+    return _chain(
+        random, ndim, 5, 2.4, random.log_uniform(0.05, 0.22), random.normal(0, 0.6),
+        wander=random.uniform(0, 0.25), taper=random.uniform(0.6, 1), width=random.log_uniform(1, 1.5),
+        upright=random.happens(0.6),
+    )  # fmt: skip
+
+
+def tree(random: Random, ndim: int) -> Shape:
     """A vessel with branches."""
-    parts = [trunk := tube(chance, ndim)]
-    for _ in range(chance.integers(1, 4)):
-        radius = trunk.thickness * chance.uniform(0.5, 0.9)
-        branch = _chain(chance, ndim, 2, chance.uniform(0.4, 1.2), radius, 0, wander=0.3, taper=0.7, width=1)
+    parts = [trunk := tube(random, ndim)]
+    for _ in range(random.integers(1, 4)):
+        radius = trunk.thickness * random.uniform(0.5, 0.9)
+        branch = _chain(random, ndim, 2, random.uniform(0.4, 1.2), radius, 0, wander=0.3, taper=0.7, width=1)
         root = branch.centres[0] - branch.axes[0, 0] * branch.lengths[0]
-        parts.append(branch.placed(trunk.centres[chance.integers(len(trunk.centres))] - root, 1))
+        parts.append(branch.placed(trunk.centres[random.integers(len(trunk.centres))] - root, 1))
     return joined(parts)
 
 
-def pair(chance: Chance, ndim: int) -> Shape:
+def pair(random: Random, ndim: int) -> Shape:
     """Two bodies that may not touch."""
-    second = ellipsoid(chance, ndim).placed(
-        chance.direction(ndim) * chance.uniform(1, 1.8), chance.uniform(0.3, 0.7)
+    second = ellipsoid(random, ndim).placed(
+        random.direction(ndim) * random.uniform(1, 1.8), random.uniform(0.3, 0.7)
     )
-    return joined([ellipsoid(chance, ndim).placed(np.zeros(ndim), 0.7), second])
+    return joined([ellipsoid(random, ndim).placed(np.zeros(ndim), 0.7), second])
 
 
 def joined(shapes: list[Shape]) -> Shape:
@@ -128,12 +136,12 @@ def joined(shapes: list[Shape]) -> Shape:
     return Shape(*arrays, shapes[0].blending)
 
 
-def _rotations(chance: Chance, count: int, ndim: int) -> np.ndarray:
-    return np.linalg.qr(chance.normal(size=(count, ndim, ndim))).Q
+def _rotations(random: Random, count: int, ndim: int) -> np.ndarray:
+    return np.linalg.qr(random.normal(size=(count, ndim, ndim))).Q
 
 
 def _chain(
-    chance: Chance, ndim: int, links: int, length: float, radius: float, turn: float,
+    random: Random, ndim: int, links: int, length: float, radius: float, turn: float,
     wander: float, taper: float, width: float, upright: bool = False,
 ) -> Shape:  # fmt: skip
     """Links along a curve that turns by ``turn`` radians in one plane, ``width`` times wider across it."""
@@ -141,13 +149,13 @@ def _chain(
     frames = np.tile(np.eye(ndim), (links, 1, 1))
     frames[:, 0, 0] = frames[:, 1, 1] = np.cos(angles)
     frames[:, 0, 1], frames[:, 1, 0] = np.sin(angles), -np.sin(angles)
-    frames += chance.normal(0, wander, frames.shape)
-    pose = np.eye(ndim)[chance.permutation(ndim)] if upright else _rotations(chance, 1, ndim)[0]
+    frames += random.normal(0, wander, frames.shape)
+    pose = np.eye(ndim)[random.permutation(ndim)] if upright else _rotations(random, 1, ndim)[0]
     square, triangle = np.linalg.qr((frames @ pose).transpose(0, 2, 1))
     axes = square.transpose(0, 2, 1) * np.sign(np.einsum("nii->ni", triangle))[..., None]
     steps = axes[:, 0] * length / links
     centres = steps.cumsum(axis=0) - steps / 2
-    sizes = radius * np.linspace(1, taper, links) * np.exp(chance.normal(0, 0.08 + wander / 3, links))
+    sizes = radius * np.linspace(1, taper, links) * np.exp(random.normal(0, 0.08 + wander / 3, links))
     radii = sizes[:, None] * [1, 1, width][:ndim]
     return Shape(
         centres - centres.mean(axis=0), axes, radii, np.full(links, length / links / 2.4), radius / 2

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from priorseg.cohort.run import batch as batch
     from priorseg.errors import Cancelled as Cancelled
     from priorseg.errors import InputError as InputError
+    from priorseg.evaluation.files import Evaluation as Evaluation
+    from priorseg.evaluation.files import evaluate as evaluate
     from priorseg.image.grid import Grid as Grid
     from priorseg.image.image import Image as Image
     from priorseg.io.files import read as read
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from priorseg.metrics import Score as Score
     from priorseg.progress import Step as Step
     from priorseg.report.preview import preview as preview
-    from priorseg.scoring import evaluate as evaluate
     from priorseg.segmentation import Segmentation as Segmentation
     from priorseg.segmentation import Structure as Structure
     from priorseg.tissues.result import Classification as Classification
@@ -40,7 +41,7 @@ _EXPORTS = {
     "io.files": ("read", "write"),
     "io.markups": ("read_markups",),
     "metrics": ("Score",),
-    "scoring": ("evaluate",),
+    "evaluation.files": ("Evaluation", "evaluate"),
     "progress": ("Step",),
     "report.preview": ("preview",),
     "segmentation": ("Segmentation", "Structure"),

@@ -7,28 +7,32 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from priorseg.choices import Wanted
+from priorseg.datasets.sources import Source, channels, prompt_mask
 from priorseg.errors import InputError
 from priorseg.guided.job import correct_guided, segment_guided
-from priorseg.guided.prompt import parse, parse_boxes, parse_points
 from priorseg.guided.settings import Settings, in_range
 from priorseg.image.labels import as_labels
 from priorseg.image.orient import array_on
-from priorseg.io.choices import Wanted
 from priorseg.io.files import image_of
-from priorseg.io.sources import Source, channels, prompt_mask
-from priorseg.learned.data.cases import Case, gather
+from priorseg.io.options import Options
+from priorseg.learned.data.cases import Case, cases_in, gather
 from priorseg.progress import Progress, silent
+from priorseg.prompts import parse
 from priorseg.segmentation import Segmentation
 from priorseg.tissues.job import classify_scan
 from priorseg.tissues.result import Classification
 
 if TYPE_CHECKING:
     from priorseg.learned.model import Model
+
+Cases = Iterable[tuple[Source | Sequence[Source], Source] | Case] | str | PathLike[str]
 
 
 def segment(
@@ -79,8 +83,23 @@ def segment(
         seed: Seeds every random choice.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
 
+    Returns:
+        The ``mask`` on the scan's grid, and the size and status of each of its ``structures``.
+
     Raises:
         InputError: If the scan, a prompt or a parameter cannot be used.
+
+    References:
+        Hmida, Mezghich, Sakly, M'hiri and Ghorbel, "Statistical prior knowledge for robust medical image
+        segmentation by level set": the variants, and the class prior of "auto".
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> disc = np.hypot(*np.indices((64, 64)) - 30) < 12
+        >>> result = ps.segment(100.0 * disc, box=((15, 15), (46, 46)))
+        >>> ps.evaluate(result.mask, disc)[1].dice > 0.98, result.structures[0].status
+        (True, 'ok')
     """
     images = channels(scan)
     settings = Settings.checked(
@@ -95,32 +114,22 @@ def segment(
         max_iterations=max_iterations,
         seed=seed,
     )
-    grid = images[0].grid
+    rough, strokes = (None if each is None else prompt_mask(each, images[0]) for each in (init, scribbles))
+    prompt = parse(images[0].grid, box, points, exclude, rough, strokes)
     if model is None:
         if len(images) > 1 or structures:
             raise InputError("Several channels and structures= need a model. Pass one, or a single image.")
-        rough, strokes = (
-            None if each is None else prompt_mask(each, images[0]) for each in (init, scribbles)
-        )
-        return segment_guided(
-            images[0],
-            parse(grid, box, points, exclude, rough, strokes, needed=not settings.object_classes),
-            settings,
-            progress or silent,
-        )
+        return segment_guided(images[0], prompt, settings, progress or silent)
     from priorseg.learned.inference import segment_learned
     from priorseg.learned.model import Model
 
     if not isinstance(model, Model):
         raise InputError(f"Expected a model from train or load_model, got {type(model).__name__}.")
-    excluded = exclude is not None and np.size(exclude) > 0
-    if excluded or any(given is not None for given in (method, max_iterations, init, scribbles)):
+    if prompt.avoid or any(given is not None for given in (method, max_iterations, init, scribbles)):
         raise InputError(
             "A model takes only boxes and points. Leave out the other prompts and the method's settings."
         )
-    boxes = [] if box is None else parse_boxes(box, grid)
-    clicks = parse_points(points, grid, "point")
-    return segment_learned(images, model, boxes, clicks, structures, settings.seed, progress or silent)
+    return segment_learned(images, model, prompt, structures, settings.seed, progress or silent)
 
 
 def correct(
@@ -147,12 +156,23 @@ def correct(
         label: The value or name of the structure, if the mask holds several. A new value starts one.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
 
+    Returns:
+        The whole mask, mended, with every structure that it holds.
+
     Raises:
         InputError: If the scan or a mark cannot be used, or if it is unclear which structure is meant.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> disc = np.hypot(*np.indices((64, 64)) - 30) < 12
+        >>> half = disc & (np.arange(64) < 30)
+        >>> ps.evaluate(ps.correct(100.0 * disc, half, points=[(30, 36)]).mask, disc)[1].dice > 0.98
+        True
     """
     image = image_of(scan)
     strokes = None if scribbles is None else prompt_mask(scribbles, image)
-    (prompt,) = parse(image.grid, None, points, exclude, None, strokes, needed=False)
+    prompt = parse(image.grid, points=points, exclude=exclude, scribbles=strokes)
     given = prompt_mask(mask, image)
     labels = image.with_array(as_labels(array_on(image.grid, given, "mask"), "mask"), given.names)
     return correct_guided(image, labels, label, prompt, progress or silent)
@@ -176,6 +196,23 @@ def tissue(
         method: "hmrf", which heeds a voxel's neighbours, or plain "fcm".
         bias: Estimate and remove a smooth multiplicative field.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
+
+    Returns:
+        The classes as a ``mask``, their sizes and intensities, and on demand their probabilities, the bias
+        field and the corrected scan.
+
+    Raises:
+        InputError: If the scan is blank, or has fewer distinct intensities than classes.
+
+    References:
+        Hmida et al., as for ``segment``: its fuzzy c-means and HMRF-EM.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> scan = np.repeat([50.0, 100, 150], 20) + np.random.default_rng(0).normal(0, 3, (40, 60))
+        >>> [each.voxels for each in ps.tissue(scan, bias=False).structures]
+        [800, 800, 800]
     """
     images = channels(scan)
     inside = None if mask is None else array_on(images[0].grid, prompt_mask(mask, images[0]), "mask") > 0
@@ -183,12 +220,17 @@ def tissue(
 
 
 def train(
-    cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
+    cases: Cases,
+    masks: str | PathLike[str] | None = None,
     *,
     labels: Wanted | None = None,
     allow_overlap: bool = False,
     method: str = "hybrid",
     intensity: str | None = None,
+    spacing: ArrayLike | None = None,
+    series: str | int | None = None,
+    volume: int | None = None,
+    resample: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Model:
@@ -199,12 +241,15 @@ def train(
 
     Args:
         cases: Pairs of a scan and its labels, as images, arrays or paths. A scan may be a list of channels.
+            Or a folder of scans, in any layout that ``priorseg train`` takes.
+        masks: With a folder of scans, the folder of their labels; the same one by default.
         labels: The values or names to learn, or a mapping from them to new names, as in
             ``{5: "liver", "Milz,spleen_ct": "spleen"}``; every structure by default.
         allow_overlap: Give voxels that lie in two structures to the smaller one, and do not refuse.
         method: "hybrid", or the published "wavelet-pso".
         intensity: "hu" keeps intensities absolute and "relative" scales each scan by its own. By default
             it is "hu" if the files say CT, or if every scan has values well below zero.
+        spacing: As for ``read``, as are ``series``, ``volume`` and ``resample``.
         seed: Seeds every random choice.
         progress: Called with a ``Step`` now and then. Raise ``Cancelled`` from it to stop.
 
@@ -229,20 +274,26 @@ def train(
         >>> ps.evaluate(ps.segment(scan, model=model).mask, truth)[1].dice > 0.95
         True
     """
-    pairs, names = gather(cases, labels, allow_overlap)
+    listed = _listed(cases, masks, Options(spacing, series, volume, resample), named=labels is None)
+    pairs, names = gather(listed, labels, allow_overlap)
     from priorseg.learned.training import train_model
 
     return train_model(pairs, names, method, intensity, seed, progress or silent)
 
 
 def validate(
-    cases: Iterable[tuple[Source | Sequence[Source], Source] | Case],
+    cases: Cases,
+    masks: str | PathLike[str] | None = None,
     *,
     labels: Wanted | None = None,
     allow_overlap: bool = False,
     subjects: Sequence[Hashable] | None = None,
     method: str = "hybrid",
     intensity: str | None = None,
+    spacing: ArrayLike | None = None,
+    series: str | int | None = None,
+    volume: int | None = None,
+    resample: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> dict[int, list[float]]:
@@ -252,8 +303,8 @@ def validate(
 
     Args:
         cases: As for ``train``, as are all the other arguments but ``subjects``.
-        subjects: Each case's subject, so that one person's scans stay in one fold. By default, every case
-            is another person.
+        subjects: Each case's subject, so that one person's scans stay in one fold. By default, every pair
+            is another person, and in folders the files' names tell.
 
     Returns:
         For each label, fold by fold, the out-of-fold Dice of every case that holds it. A case that lacks it
@@ -272,7 +323,8 @@ def validate(
         >>> len(scores[1]), min(scores[1]) > 0.8
         (3, True)
     """
-    pairs, names = gather(cases, labels, allow_overlap)
+    listed = _listed(cases, masks, Options(spacing, series, volume, resample), named=labels is None)
+    pairs, names = gather(listed, labels, allow_overlap)
     if subjects is not None:
         if len(subjects) != len(pairs):
             raise InputError(f"Expected a subject for each of the {len(pairs)} cases, got {len(subjects)}.")
@@ -280,3 +332,11 @@ def validate(
     from priorseg.learned.validation import cross_validate
 
     return cross_validate(pairs, names, method, intensity, seed, progress or silent)
+
+
+def _listed(cases: Cases, masks: str | PathLike[str] | None, options: Options, named: bool) -> list[Case]:
+    if isinstance(cases, str | PathLike):
+        return cases_in(Path(cases), Path(masks or cases), options, named)
+    if masks is not None:
+        raise InputError("A folder of labels goes with a folder of scans. Give two folders, or only pairs.")
+    return [Case.of(pair, number, options) for number, pair in enumerate(cases, 1)]

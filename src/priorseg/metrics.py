@@ -8,6 +8,7 @@ from priorseg.image.distance import distance_to
 from priorseg.image.grid import Grid
 from priorseg.image.labels import count, outline
 from priorseg.image.shear import Straightener
+from priorseg.image.squeeze import long_axes
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,12 @@ def score(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> Score:
 
 def _surface_distances(found: np.ndarray, wanted: np.ndarray, grid: Grid) -> tuple[float, float]:
     """Their 95th percentile and their mean."""
-    # The faces of a lone slice are no outline.
-    flat_axes = tuple(axis for axis, length in enumerate(grid.shape) if length == 1)
-    straightener = Straightener(Grid(found.shape, grid.affine))
+    axes, straightener = long_axes(grid.shape), Straightener(Grid(found.shape, grid.affine))
+    shape = np.take(found.shape, axes)  # the faces of a lone slice are no outline
     first, second = (
-        straightener.forward(outline(mask.squeeze(flat_axes)).reshape(mask.shape), False).squeeze(flat_axes)
+        straightener.forward(outline(mask.reshape(shape)).reshape(mask.shape), False)
         for mask in (found, wanted)
     )
-    spacing = np.delete(straightener.grid.spacing, flat_axes)
+    spacing = straightener.grid.spacing
     distances = np.concatenate([distance_to(second, spacing)[first], distance_to(first, spacing)[second]])
     return float(np.percentile(distances, 95)), float(distances.mean(dtype=np.float64))

@@ -9,6 +9,7 @@ import numpy as np
 
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
+from priorseg.segments import Segments
 
 # The extent along the nearest of 180 directions is within 0.004% of the diameter.
 _DIRECTIONS = np.stack([np.cos(np.radians(np.arange(180))), np.sin(np.radians(np.arange(180)))])
@@ -47,12 +48,13 @@ class Structure:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """A mask on its scan's grid, its structures, and how it was made.
+    """Structures on their scan's grid, what is known of each, and how they were made.
 
+    ``segments`` holds each structure whole, and ``mask`` is one label map of them all.
     ``ignored_voxels`` counts the NaN and infinite voxels that the method met and left out.
     """
 
-    mask: Image
+    segments: Segments = field(repr=False)
     structures: tuple[Structure, ...]
     settings: dict[str, Any]
     converged: bool
@@ -61,14 +63,17 @@ class Segmentation:
     scan: Image | None = field(default=None, repr=False, compare=False, kw_only=True)
     _soften: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False, kw_only=True)
 
+    @property
+    def mask(self) -> Image:
+        """Where structures overlap, the smaller has the voxel."""
+        return self.segments.mask
+
     @cached_property
     def probability(self) -> Image:
-        """Each voxel's chance of lying in a structure. It is above one half exactly in the mask."""
+        """Each voxel's probability of lying in a structure. It is above one half exactly in the mask."""
         inside, half = self.mask.array > 0, np.float32(0.5)
-        chances = self._soften() if self._soften else inside.astype(np.float32)
-        return self.mask.with_array(
-            np.where(inside, chances.clip(half + 1e-3), chances.clip(None, half - 1e-3))
-        )
+        soft = self._soften() if self._soften else inside.astype(np.float32)
+        return self.mask.with_array(np.where(inside, soft.clip(half + 1e-3), soft.clip(None, half - 1e-3)))
 
     @property
     def caveats(self) -> list[str]:

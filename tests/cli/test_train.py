@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import priorseg as ps
-from priorseg.io.catalogue import Entry
+from priorseg.datasets.catalogue import Entry
 from tests.phantoms import chest, dice
 
 
@@ -55,3 +55,15 @@ def test_bad_input_exits_2_and_writes_no_model(run, words, cause):
     assert result.code == 2
     assert cause in result.err
     assert not Path("m.psm").exists()
+
+
+def test_python_learns_the_same_model_from_folders_as_the_command(run):
+    Path("dataset.json").write_text(json.dumps({"labels": {"background": 0, "ring": 210}}))
+    ps.write("images/extra.nii.gz", chest(3)[0])
+    result = run("train", "images", "labels", "-o", "command.psm", "--method", "wavelet-pso")
+    with pytest.warns(UserWarning, match="left out: extra") as heard:
+        model = ps.train("images", "labels", method="wavelet-pso")
+        scores = ps.validate("images", Path("labels"), labels=[210], method="wavelet-pso")
+    model.save("python.psm")
+    assert Path("python.psm").read_bytes() == Path("command.psm").read_bytes()
+    assert (model.labels[210], len(scores[210]), str(heard[0].message) in result.err) == ("ring", 2, True)

@@ -12,7 +12,8 @@ import pytest
 import priorseg as ps
 from priorseg.cohort.ledger import Ledger
 from priorseg.cohort.manifest import tasks_listed
-from priorseg.cohort.tasks import case_name, tasks_in
+from priorseg.cohort.tasks import tasks_in
+from priorseg.datasets.catalogue import case_name
 from priorseg.io.options import Options
 from tests.cohort.processes import DETACHED, OBEYING_MODES
 from tests.hospital import write_series

@@ -98,7 +98,9 @@ def test_another_structure_yields_only_to_a_mark_on_it():
     assert dice(ps.correct(SCAN, labels, points=[(54, 75)], label=1).mask.array == 1, MIDDLE) > 0.98
 
 
-@pytest.mark.parametrize(("label", "cause"), [(None, r"several structures: 3 \(left\)"), ("rib", "no structure"), (0, "label")])
+@pytest.mark.parametrize(
+    ("label", "cause"), [(None, r"several structures: 3 \(left\)"), ("rib", "no structure"), (0, "label")]
+)
 def test_an_unclear_structure_is_refused(label, cause):
     with pytest.raises(ps.InputError, match=cause):
         ps.correct(SCAN, LABELS, points=[(51, 75)], label=label)

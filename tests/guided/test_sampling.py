@@ -14,7 +14,9 @@ def test_a_flipped_scan_gives_the_flipped_samples(length):
 
 def test_a_step_stays_in_its_place_when_voxels_are_skipped():
     array = np.repeat(np.arange(1000) >= 400, 2).reshape(-1, 2)
-    assert sampled(array, Box((200, 0), (1000, 2)), (16, 2)).sum(axis=0) == pytest.approx([12, 12], abs=0.4)  # half a stride
+    assert sampled(array, Box((200, 0), (1000, 2)), (16, 2)).sum(axis=0) == pytest.approx(
+        [12, 12], abs=0.4
+    )  # half a stride
 
 
 def test_beyond_the_array_its_edges_repeat():

@@ -15,7 +15,9 @@ def test_size_and_bounds_are_in_voxels_of_the_scan():
     assert (field.voxels, np.array(field.bounds()).tolist()) == (12, [[10, 20], [14, 23]])
 
 
-@pytest.mark.parametrize(("other", "dice"), [(Box((0, 0), (8, 8)), 1), (Box((4, 0), (12, 8)), 0.5), (Box((9, 0), (12, 8)), 0)])
+@pytest.mark.parametrize(
+    ("other", "dice"), [(Box((0, 0), (8, 8)), 1), (Box((4, 0), (12, 8)), 0.5), (Box((9, 0), (12, 8)), 0)]
+)
 def test_dice_across_resolutions(other, dice):
     assert Field(Box((0, 0), (8, 8)), np.ones((4, 4))).dice(Field.filling(other)) == dice
 

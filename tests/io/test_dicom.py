@@ -8,7 +8,7 @@ import pytest
 from pydicom import uid
 
 import priorseg as ps
-from priorseg.io.catalogue import catalogue
+from priorseg.datasets.catalogue import catalogue
 from tests.hospital import write_series
 
 VOLUME = np.random.default_rng(0).integers(0, 4000, (13, 11, 6)).astype(np.int16)

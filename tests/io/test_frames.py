@@ -11,7 +11,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.tag import Tag
 
 import priorseg as ps
-from priorseg.io.catalogue import catalogue
+from priorseg.datasets.catalogue import catalogue
 from tests.hospital import item, write_image, write_series
 
 AXIAL = [1, 0, 0, 0, 1, 0]

@@ -11,8 +11,8 @@ import pytest
 import tifffile
 
 import priorseg as ps
+from priorseg.datasets.catalogue import catalogue
 from priorseg.image.orient import turned_like
-from priorseg.io.catalogue import catalogue
 from priorseg.io.files import files_of
 from tests.hospital import write_series
 

@@ -8,8 +8,8 @@ import PIL.Image
 import pytest
 
 import priorseg as ps
+from priorseg.choices import parse_choices
 from priorseg.image.shear import Straightener
-from priorseg.io.choices import parse_choices
 from tests.phantoms import ball
 
 AFFINE = np.array([[0, -0.8, 0, 10], [0.7, 0, 0, -20], [0, 0, 2, 30], [0, 0, 0, 1]])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import priorseg as ps
+from priorseg.datasets.catalogue import catalogue
 from priorseg.image.orient import array_on
-from priorseg.io.catalogue import catalogue
 
 
 @pytest.fixture

@@ -10,13 +10,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from priorseg.cli.options import Json, Label, Resample, Series, Spacing, Volume, reading
+from priorseg.cli.options import Json, Label, Reading, with_reading
 from priorseg.cli.output import note, note_units, print_json, print_table, working
 from priorseg.errors import InputError
 
 _MOST_FAILURES_SHOWN = 10
 
 
+@with_reading
 def batch(
     scans: Annotated[
         Path, Argument(metavar="SCANS", help="A folder of scans or DICOM series, or a CSV table of them.")
@@ -41,12 +42,10 @@ def batch(
     anonymous: Annotated[
         bool, Option("--anonymous", help="Number the cases in the table and the page.")
     ] = False,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     seed: Annotated[int | None, Option(min=0, help="Seeds every random choice. Default: 0.")] = None,
     as_json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Segment a cohort, and write its masks, results.csv and report.html.
 
@@ -81,10 +80,7 @@ def batch(
             scheduler=scheduler,
             overwrite=overwrite,
             anonymous=anonymous,
-            spacing=reading(spacing, series, volume, resample).spacing,
-            series=series,
-            volume=volume,
-            resample=resample,
+            **reading,
             progress=progress,
             **{name: value for name, value in settings.items() if value is not None},
         )

@@ -5,19 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from priorseg.cli.options import (
-    AllowOverlap,
-    Label,
-    Overwrite,
-    Resample,
-    Series,
-    Spacing,
-    Volume,
-    reading,
-)
+from priorseg.cli.options import AllowOverlap, Label, Overwrite, Reading, with_reading
 from priorseg.cli.targets import Targets
 
 
+@with_reading
 def convert(
     source: Annotated[
         Path, Argument(metavar="IN", help="A scan or a mask, in any format that priorseg reads.")
@@ -30,11 +22,9 @@ def convert(
     ] = None,
     label: Label = None,
     allow_overlap: AllowOverlap = False,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     overwrite: Overwrite = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Convert a scan or a mask to another format, and place a mask on its scan's grid.
 
@@ -46,21 +36,15 @@ def convert(
     priorseg convert RS.dcm liver.nii.gz --reference dicom_folder/ --label Liver
     """
     import priorseg as ps
+    from priorseg.datasets.sources import channels
     from priorseg.io.files import check_ending
-    from priorseg.io.sources import channels
+    from priorseg.io.options import Options
 
     check_ending(output)
     targets = Targets([output], [source, reference], overwrite)
-    options = reading(spacing, series, volume, resample)
-    image = ps.read(
-        source,
-        spacing=options.spacing,
-        series=None if reference else series,
-        volume=volume,
-        resample=resample,
-        reference=channels(reference, options)[0] if reference else None,
-        labels=label or None,
-        allow_overlap=allow_overlap,
-    )
+    scan = channels(reference, Options(**reading))[0] if reference else None
+    if scan:  # the series is the scan's
+        reading["series"] = None
+    image = ps.read(source, reference=scan, labels=label or None, allow_overlap=allow_overlap, **reading)
     with targets.writing():
         ps.write(output, image)

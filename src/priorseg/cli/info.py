@@ -1,34 +1,28 @@
 """``priorseg info``."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from zipfile import is_zipfile
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Overwrite, Resample, Series, Spacing, Volume, reading
+from priorseg.cli.options import Json, Overwrite, Reading, with_reading
 from priorseg.cli.output import note_units, print_json, print_table
 from priorseg.cli.targets import Targets
 from priorseg.errors import InputError
 
-if TYPE_CHECKING:
-    from priorseg.io.options import Options
 
-
+@with_reading
 def info(
     path: Annotated[Path, Argument(metavar="FILE", help="A scan, a mask or a model.")],
     preview: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw a model's mean shapes and modes.")
     ] = None,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Describe a scan, a mask or a model."""
     targets = Targets([preview], [path], overwrite)
@@ -37,7 +31,7 @@ def info(
     elif preview:
         raise InputError("--preview draws the shapes of a model, and this is a scan. Leave it out.")
     else:
-        _describe_file(path, reading(spacing, series, volume, resample), as_json)
+        _describe_file(path, reading, as_json)
 
 
 def _describe_model(path: Path, targets: Targets, preview: Path | None, as_json: bool) -> None:
@@ -71,14 +65,15 @@ def _print_record(record: dict[str, Any]) -> None:
         print(f"{name:<18} {'not in the file' if value is None else value}")
 
 
-def _describe_file(path: Path, options: Options, as_json: bool) -> None:
+def _describe_file(path: Path, reading: Reading, as_json: bool) -> None:
     import numpy as np
 
     from priorseg.image.grid import by
     from priorseg.io.files import load
-    from priorseg.io.segments import Segments
+    from priorseg.io.options import Options
+    from priorseg.segments import Segments
 
-    image = load(path, options)
+    image = load(path, Options(**reading))
     if isinstance(image, Segments):
         rows = [{"label": each.value, "name": str(each)} for each in image.items]
         if as_json:

@@ -1,26 +1,29 @@
 """Options that several commands share, and the parsing of their text."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from priorseg.io.options import Options
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 Preview = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw the outlines on the scan.")]
-Spacing = Annotated[
-    str | None, typer.Option(metavar="X,Y[,Z]", help="Voxel size in mm, for a file that has none.")
-]
-Series = Annotated[
-    str | None, typer.Option(metavar="N", help="Which DICOM series: its number, or part of its description.")
-]
-Volume = Annotated[int | None, typer.Option(metavar="N", help="Which volume of a 4-D file, from 0.")]
-Resample = Annotated[bool, typer.Option("--resample", help="Interpolate unevenly spaced DICOM slices.")]
+_READING = {
+    "spacing": Annotated[
+        str | None, typer.Option(metavar="X,Y[,Z]", help="Voxel size in mm, for a file that has none.")
+    ],
+    "series": Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Which DICOM series: its number, or part of its description."),
+    ],
+    "volume": Annotated[int | None, typer.Option(metavar="N", help="Which volume of a 4-D file, from 0.")],
+    "resample": Annotated[bool, typer.Option("--resample", help="Interpolate unevenly spaced DICOM slices.")],
+}
+Reading = dict[str, Any]
+"""The keywords of ``read`` that say how to read a scan."""
 Label = Annotated[
     list[str] | None,
     typer.Option(
@@ -33,11 +36,26 @@ AllowOverlap = Annotated[
 ]
 
 
-def reading(spacing: str | None, series: str | None, volume: int | None, resample: bool) -> Options:
-    from priorseg.io.options import Options
-    from priorseg.io.typed import numbers
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the four options on reading a scan, which it takes as one argument, ``reading``."""
 
-    return Options(None if spacing is None else numbers(spacing, "--spacing"), series, volume, resample)
+    @wraps(command)
+    def run(**given: Any) -> None:
+        from priorseg.datasets.typed import numbers
+
+        reading = {name: given.pop(name) for name in _READING}
+        reading["spacing"] = None if reading["spacing"] is None else numbers(reading["spacing"], "--spacing")
+        command(**given, reading=reading)
+
+    own = [each for each in signature(command).parameters.values() if each.name != "reading"]
+    shared = [
+        Parameter(
+            name, Parameter.KEYWORD_ONLY, default=False if name == "resample" else None, annotation=kind
+        )
+        for name, kind in _READING.items()
+    ]
+    vars(run)["__signature__"] = Signature([*own, *shared])
+    return run
 
 
 def flag(option: str) -> str:

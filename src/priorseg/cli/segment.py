@@ -5,22 +5,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import (
-    Json,
-    Overwrite,
-    Preview,
-    Resample,
-    Series,
-    Spacing,
-    Volume,
-    reading,
-)
+from priorseg.cli.options import Json, Overwrite, Preview, Reading, with_reading
 from priorseg.cli.output import deliver, working
 from priorseg.cli.targets import Targets
 
 Frame = Literal["ras", "lps"]
 
 
+@with_reading
 def segment(
     scan: Annotated[
         list[Path],
@@ -64,10 +56,6 @@ def segment(
     frame: Annotated[
         Frame | None, Option(help="Coordinates are millimetres in this frame, not indices.")
     ] = None,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     preview: Preview = None,
     probability: Annotated[
         Path | None, Option(metavar="FILE", help="Also write each voxel's chance of lying in a structure.")
@@ -101,6 +89,8 @@ def segment(
     ] = None,
     max_iterations: Annotated[int | None, Option(help="Stop the contour after this many iterations.")] = None,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+    *,
+    reading: Reading,
 ) -> None:
     """Outline objects from a box, clicks, scribbles or a rough mask, or with a trained model.
 
@@ -112,14 +102,15 @@ def segment(
     priorseg segment scan.nii.gz --model abdomen.psm -o organs.nii.gz
     """
     import priorseg as ps
+    from priorseg.datasets.sources import channels
+    from priorseg.datasets.typed import TypedPrompts, numbers
     from priorseg.io.files import check_ending
-    from priorseg.io.sources import channels
-    from priorseg.io.typed import TypedPrompts, numbers
+    from priorseg.io.options import Options
 
     for path in filter(None, (output, probability)):
         check_ending(path)
     targets = Targets([output, preview, probability], [*scan, model, init, scribbles, markups], overwrite)
-    images = channels(scan, reading(spacing, series, volume, resample))
+    images = channels(scan, Options(**reading))
     image = images[0]
     prompts = TypedPrompts(box or (), point or (), exclude or (), init, scribbles, markups, frame)
     with working() as progress:

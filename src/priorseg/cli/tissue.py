@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import Json, Overwrite, Preview, Resample, Series, Spacing, Volume, reading
+from priorseg.cli.options import Json, Overwrite, Preview, Reading, with_reading
 from priorseg.cli.output import deliver, note, working
 from priorseg.cli.targets import Targets
 
 
+@with_reading
 def tissue(
     scan: Annotated[
         list[Path],
@@ -32,13 +33,11 @@ def tissue(
     corrected: Annotated[
         Path | None, Option(metavar="FILE", help="Write the scan without its bias; likewise.")
     ] = None,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     preview: Preview = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Sort voxels into classes of intensity, numbered by rising mean.
 
@@ -48,8 +47,9 @@ def tissue(
     priorseg tissue t1_brain.nii.gz -o classes.nii.gz --preview classes.png
     """
     import priorseg as ps
+    from priorseg.datasets.sources import channels, prompt_mask
     from priorseg.io.files import check_ending
-    from priorseg.io.sources import channels, prompt_mask
+    from priorseg.io.options import Options
 
     extras = {
         "probabilities": _numbered(probabilities, classes),
@@ -60,7 +60,7 @@ def tissue(
     for path in written:
         check_ending(path)
     targets = Targets([*written, preview], [*scan, mask], overwrite)
-    images = channels(scan, reading(spacing, series, volume, resample))
+    images = channels(scan, Options(**reading))
     with working() as progress:
         result = ps.tissue(
             images,

@@ -1,27 +1,19 @@
 """``priorseg train``."""
 
+from dataclasses import asdict
 from pathlib import Path
 from statistics import mean, median
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from priorseg.cli.options import (
-    AllowOverlap,
-    Json,
-    Label,
-    Overwrite,
-    Resample,
-    Series,
-    Spacing,
-    Volume,
-    reading,
-)
+from priorseg.cli.options import AllowOverlap, Json, Label, Overwrite, Reading, with_reading
 from priorseg.cli.output import note, note_units, print_json, print_table, working
 from priorseg.cli.targets import Targets
 from priorseg.progress import portion
 
 
+@with_reading
 def train(
     images: Annotated[Path, Argument(metavar="IMAGES_DIR", help="The scans.")],
     labels: Annotated[Path, Argument(metavar="LABELS_DIR", help="Their masks, SEGs or RTSTRUCTs.")],
@@ -40,13 +32,11 @@ def train(
         Literal["hu", "relative"] | None,
         Option(help="Keep intensities absolute, or scale each scan. Default: hu for CT."),
     ] = None,
-    spacing: Spacing = None,
-    series: Series = None,
-    volume: Volume = None,
-    resample: Resample = False,
     seed: Annotated[int, Option(min=0, help="Seeds every random choice.")] = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Learn structures from a few labelled scans.
 
@@ -57,20 +47,13 @@ def train(
     priorseg train images/ labels/ -o abdomen.psm --label 5=liver --label 7=spleen
     priorseg segment new.nii.gz --model abdomen.psm -o organs.nii.gz
     """
-    from dataclasses import asdict, replace
-
     import priorseg as ps
-    from priorseg.io.pairs import dataset_file, label_names, pair_files
-    from priorseg.learned.data.cases import Case, preloaded
+    from priorseg.datasets.pairs import dataset_files
+    from priorseg.io.options import Options
+    from priorseg.learned.data.cases import cases_in, preloaded
 
-    pairs, unlabelled = pair_files(images, labels, series)
-    entries = [*unlabelled, *(each for pair in pairs for each in (*pair.channels, pair.labels))]
-    inputs = (path for each in entries for path in each.files or [each.path])
-    targets = Targets([output], [*inputs, dataset_file(images)], overwrite)
-    if unlabelled:
-        note(f"No labels, so left out: {', '.join(each.name for each in unlabelled)}")
-    cases = [Case(*pair, reading(spacing, series, volume, resample)) for pair in pairs]
-    listed = {} if label else label_names(images)
+    targets = Targets([output], dataset_files(images, labels), overwrite)
+    cases = cases_in(images, labels, Options(**reading), named=not label)
     options: dict[str, Any] = {"method": method, "intensity": intensity, "seed": seed}
     options |= {"labels": label or None, "allow_overlap": allow_overlap}
     with working() as progress:
@@ -79,11 +62,10 @@ def train(
             cases = preloaded(cases, portion(progress, 0, 0))  # for the folds and the model alike
             scores = ps.validate(cases, progress=portion(progress, 0, share), **options)
         model = ps.train(cases, progress=portion(progress, share, 1), **options)
-    structures = tuple(replace(each, name=listed.get(each.label, each.name)) for each in model.structures)
     with targets.writing():
-        replace(model, structures=structures).save(output)
+        model.save(output)
 
-    rows = [asdict(each) for each in structures]
+    rows = [asdict(each) for each in model.structures]
     for row in rows if validate else ():
         dice = scores[row["label"]]
         row |= {"dice_mean": mean(dice), "dice_median": median(dice), "dice_worst": min(dice)}
@@ -93,6 +75,6 @@ def train(
         )
     else:
         print_table(rows)
-    note_units(all(each.volume_ml is not None for each in structures))
-    for name in (each.name for each in structures if not each.has_shape):
+    note_units(all(each.volume_ml is not None for each in model.structures))
+    for name in (each.name for each in model.structures if not each.has_shape):
         note(f"{name} has no stable shape or place in these scans, so it is learned by its appearance alone.")

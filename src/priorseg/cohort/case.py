@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from priorseg import api
-from priorseg.cohort.agreement import named_scores
 from priorseg.cohort.identity import signature, voxel_digest
 from priorseg.cohort.ledger import Record, mask_digest
 from priorseg.cohort.migration import is_first_format, was_measured
@@ -14,15 +13,15 @@ from priorseg.cohort.recipe import Recipe
 from priorseg.cohort.remarks import remarks
 from priorseg.cohort.rows import Refusal, Row, failure, failure_of, with_private, with_remarks
 from priorseg.cohort.tasks import Task
+from priorseg.datasets.sources import channels, segments_of
 from priorseg.errors import InputError
+from priorseg.evaluation.scoring import named_scores
 from priorseg.image.image import Image
 from priorseg.io.atomic import all_or_none, draft_of, replacing
 from priorseg.io.files import read, write
-from priorseg.io.names import shown
-from priorseg.io.segments import Segments
-from priorseg.io.sources import channels, segments_of
 from priorseg.report.strip import strip
 from priorseg.segmentation import volume_ml
+from priorseg.segments import Segments, shown
 
 _KEPT = "This mask was edited, or made by another program, and is kept."
 _UNSURE = (
@@ -125,10 +124,10 @@ def _corrected(record: Record, mask: Image) -> list[Row]:
 def _described(rows: list[Row], task: Task, recipe: Recipe, scan: Image, mask: Image) -> list[Row]:
     """Add what can be measured on the mask as it now is, and draw it."""
     segments = Segments.of(mask)
-    patches = {each.value: each.draw(scan.grid) for each in segments.items}
+    fields = {each.value: each.draw(scan.grid) for each in segments.items}
     for row in rows:
-        patch = patches.get(row["label"])
-        values = scan.array[patch.box.slices][patch.values] if patch else np.empty(0)
+        field = fields.get(row["label"])
+        values = scan.array[field.box.slices][field.values] if field else np.empty(0)
         known = values[np.isfinite(values)]
         row["voxels"], row["volume_ml"] = values.size, volume_ml(values.size, scan.grid)
         row["mean_intensity"] = float(known.mean(dtype=np.float64)) if known.size else None

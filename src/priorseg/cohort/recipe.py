@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from priorseg import api
+from priorseg.choices import Choice
 from priorseg.cohort.identity import build, digest, voxel_digest
 from priorseg.cohort.ledger import Ledger
 from priorseg.cohort.tasks import Task
+from priorseg.datasets.sources import segments_of
 from priorseg.errors import InputError
 from priorseg.image.image import Image, as_image
-from priorseg.io.choices import Choice
 from priorseg.io.options import Options
-from priorseg.io.sources import segments_of
 from priorseg.learned import archive
 from priorseg.learned.model import Model
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from priorseg.cohort.agreement import masks_for
+from priorseg.choices import Wanted, parse_choices
 from priorseg.cohort.cluster import run_on_cluster
 from priorseg.cohort.corrections import reunite
 from priorseg.cohort.identity import signature
@@ -22,8 +22,8 @@ from priorseg.cohort.rows import Row, failure_of
 from priorseg.cohort.summary import Summary
 from priorseg.cohort.tasks import Task, tasks_in
 from priorseg.cohort.workers import run_here
+from priorseg.datasets.pairs import masks_for
 from priorseg.errors import InputError
-from priorseg.io.choices import Wanted, parse_choices
 from priorseg.io.files import READERS, WRITERS
 from priorseg.io.options import Options
 from priorseg.learned.model import Model, load_model
@@ -72,6 +72,19 @@ def batch(
         anonymous: Number the cases in the table and the page.
         progress: Called with a ``Step`` after each case. Raise ``Cancelled`` from it to stop.
         settings: Passed on to ``segment`` or ``tissue``. The other arguments are those of ``read``.
+
+    Returns:
+        A dictionary for each structure of each case, with the columns of results.csv.
+
+    Raises:
+        InputError: If the run as a whole cannot start, as with a bad table or a folder that is in use.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> ps.write("scans/a.nii", np.repeat([50.0, 100], 20) + np.random.default_rng(0).random((40, 40)))
+        >>> [(row["case"], row["label"]) for row in ps.batch("scans", "out", tissue=True, classes=2, jobs=1)]
+        [('a', 1), ('a', 2)]
     """
     source, ledger = Path(scans).absolute(), Ledger(Path(output).absolute(), f".{ending.lstrip('.')}")
     if ledger.ending not in _ENDINGS:
@@ -126,7 +139,7 @@ def _tasks(
             "Tissue is classified without prompts, and the table has some. Remove their columns."
         )
     if truth:
-        masks = masks_for(tasks, truth)
+        masks = masks_for([replace(task.scan[0], name=task.case) for task in tasks], truth)
         tasks = [replace(task, truth=task.truth or mask) for task, mask in zip(tasks, masks, strict=True)]
     return [task.vetted() for task in tasks]
 

@@ -1,7 +1,6 @@
 """The cases of a cohort, each under a name of its own."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,18 +12,16 @@ from pathlib import Path
 from priorseg.cohort.identity import digest
 from priorseg.cohort.ledger import Ledger
 from priorseg.cohort.rows import Refusal
+from priorseg.datasets.catalogue import Entry, case_name, catalogue
+from priorseg.datasets.pairs import channel_group
+from priorseg.datasets.typed import TypedPrompts
 from priorseg.errors import InputError
-from priorseg.io.catalogue import Entry, catalogue
 from priorseg.io.files import ending, files_of
 from priorseg.io.names import folded
 from priorseg.io.options import Options
-from priorseg.io.pairs import channel_group
 from priorseg.io.receipts import checksum
-from priorseg.io.typed import TypedPrompts
 from priorseg.io.walk import files_listed, is_special
 
-_LONGEST_NAME_BYTES = 200
-_DEVICE = re.compile(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # names that Windows keeps for itself
 # Scans in formats that priorseg does not read. They are cases that fail, so that none goes unnoticed.
 _UNREAD = (
     *(".mgz", ".mgh", ".mnc", ".vtk", ".vti", ".gipl", ".par", ".head", ".img", ".img.gz", ".hdr", ".bmp"),
@@ -119,14 +116,6 @@ def _is_wanted(entry: Entry, pattern: str | None, options: Options) -> bool:
         return False
     texts = entry.name, f"{Path(entry.name).with_name(entry.path.name)}", stack.description if stack else ""
     return not pattern or any(fnmatchcase(text.casefold(), f"*{pattern.casefold()}*") for text in texts)
-
-
-def case_name(name: str) -> str:
-    """A name that any file system takes, however deep the entry lies. BIDS names need no folders."""
-    last = name.rpartition("/")[2]
-    flat = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", last if last.startswith("sub-") else name).lstrip(".")
-    flat = _DEVICE.sub(r"\1_", flat)
-    return flat.encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore") or "case"
 
 
 def named_apart(tasks: Sequence[Task]) -> list[Task]:

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.guided.auto.outline import outline_auto, pieces_of
-from priorseg.guided.prompt import Prompt
-from priorseg.guided.published import outline_published
+from priorseg.guided.chan_vese.outline import outline_chan_vese
 from priorseg.guided.review import Review, review
 from priorseg.guided.settings import SCRIBBLED, Settings, in_range
 from priorseg.image.box import Box, move
@@ -17,9 +16,12 @@ from priorseg.image.field import Field
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.image.labels import label_boxes
+from priorseg.image.squeeze import Squeeze
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step, portion
+from priorseg.prompts import Prompt
 from priorseg.segmentation import Segmentation, Structure, measure
+from priorseg.segments import Segment, Segments
 
 _CONTEXT = {"auto": 0.5, "published": 0.1}  # what a method sees beyond each face of a box, in its widths
 _SOFT_VOXELS = 20
@@ -47,30 +49,26 @@ class _Result(NamedTuple):
         )
 
 
-def segment_guided(
-    scan: Image, prompts: list[Prompt], settings: Settings, progress: Progress
-) -> Segmentation:
-    """Outline one object a prompt, as labels 1, 2, ... Where two claim a voxel, the smaller object has it."""
-    results = [
-        _outline(
-            scan, prompt, settings, portion(progress, number / len(prompts), (number + 1) / len(prompts))
+def segment_guided(scan: Image, prompt: Prompt, settings: Settings, progress: Progress) -> Segmentation:
+    """Outline one object a box, as labels 1, 2, ..., or a single one if there is no box."""
+    if not (prompt or settings.object_classes):
+        raise InputError(
+            "Nothing marks the object. Give a box, a point, a starting mask, or scribbles with label 1."
         )
-        for number, prompt in enumerate(prompts)
-    ]
-    # Zeroed pages cost nothing until they are written, so a large scan is no slower than a small one.
-    order: Any = "F" if scan.array.flags.f_contiguous else "C"
-    labels = np.zeros(scan.grid.shape, np.min_scalar_type(len(prompts)), order)
-    for label, result in sorted(enumerate(results, 1), key=lambda pair: -pair[1].mask.voxels):
-        labels[result.mask.box.slices][result.mask.values] = label
-    for label, prompt in enumerate(prompts, 1):
-        marked = tuple(prompt.inside.T)
-        labels[marked] = np.where(labels[marked], label, 0)
+    prompts, results, items = prompt.per_object(scan.grid), [], []
+    for number, own in enumerate(prompts):
+        part = portion(progress, number / len(prompts), (number + 1) / len(prompts))
+        results.append(result := _outline(scan, own, settings, part))
+        for other in (other for other in prompts if other is not own):
+            result.mask.values[tuple(result.mask.box.local(other.inside).T)] = False
+        items.append(Segment.of(number + 1, Field.around(result.mask.values, result.mask.box.low), scan.grid))
+    segments = Segments(tuple(items), scan.grid)
     structures = tuple(
-        each.judged(measure(label, "object", labels[each.mask.box.slices] == label, scan.grid))
+        each.judged(measure(label, "object", segments.mask.array[each.mask.box.slices] == label, scan.grid))
         for label, each in enumerate(results, 1)
     )
     progress(Step("done", 1.0))
-    return _segmentation(scan, scan.with_array(labels), structures, results)
+    return _segmentation(scan, segments, structures, results)
 
 
 def correct_guided(
@@ -93,7 +91,9 @@ def correct_guided(
     )
     structures = tuple(result.judged(each) if each.label == label else each for each in measured)
     progress(Step("done", 1.0))
-    return _segmentation(scan, scan.with_array(labels, mask.names), structures, [result])
+    return _segmentation(
+        scan, Segments.of(scan.with_array(labels, mask.names), values=boxes), structures, [result]
+    )
 
 
 def _chosen(wanted: int | str | None, present: list[int], names: dict[int, str]) -> int:
@@ -113,7 +113,7 @@ def _chosen(wanted: int | str | None, present: list[int], names: dict[int, str])
 
 
 def _segmentation(
-    scan: Image, mask: Image, structures: tuple[Structure, ...], results: list[_Result]
+    scan: Image, segments: Segments, structures: tuple[Structure, ...], results: list[_Result]
 ) -> Segmentation:
     records = [each.settings.record() for each in results]
     # A choice made from the image may differ between boxes, and is then listed for each.
@@ -124,7 +124,7 @@ def _segmentation(
     stop = next((each.stop for each in results if each.stop is not Stop.CONVERGED), Stop.CONVERGED)
     ignored = sum(each.ignored for each in results)
     return Segmentation(
-        mask,
+        segments,
         structures,
         record,
         stop is Stop.CONVERGED,
@@ -136,13 +136,13 @@ def _segmentation(
 
 
 def _soft(grid: Grid, results: list[_Result]) -> np.ndarray:
-    chances = np.zeros(grid.shape, np.float32)
+    probability = np.zeros(grid.shape, np.float32)
     for mask, *_, signs in results:
         if signs:
             block = mask.box.grown(_SOFT_VOXELS).clipped(Box.whole(grid.shape))
-            soft = signs.chances(move(mask.values, mask.box, block), np.array(grid.spacing))
-            np.maximum(chances[block.slices], soft, out=chances[block.slices])
-    return chances
+            soft = signs.softened(move(mask.values, mask.box, block), np.array(grid.spacing))
+            np.maximum(probability[block.slices], soft, out=probability[block.slices])
+    return probability
 
 
 def _outline(
@@ -152,30 +152,24 @@ def _outline(
     if prompt.box:
         block = _block(prompt, prompt.box, settings.method).clipped(whole)
     ignored = _check_contrast(scan.array[(prompt.box or whole).slices], "box" if prompt.box else "image")
-    # Axes of one voxel are dropped, so a slice is the same 2-D problem however it is stored.
-    axes = np.array(block.shape) > 1
-    if axes.sum() < 2:
-        raise InputError("The image is a single line of voxels. Pass a slice or a volume.")
-    array, spacing = scan.array[block.slices].squeeze(), np.array(scan.grid.spacing)[axes]
-    local = prompt.within(block)
+    squeeze = Squeeze(block)
+    array, spacing = scan.array[block.slices].squeeze(), squeeze.kept(scan.grid.spacing)
+    local = prompt.within(squeeze)
     if settings.method == "auto":
-        start = []
-        if before:
-            box = Box.between(*np.array(before.box)[:, axes])
-            start = pieces_of(Field(box, before.values.reshape(box.shape)))
+        start = pieces_of(_reshaped(before, squeeze.forward(before.box))) if before else []
         mask, stop = outline_auto(array, spacing, local, start, settings.max_iterations, progress)
         if ignored:
             mask.values[~np.isfinite(array[mask.box.slices])] = False
     else:
-        contour, settings = outline_published(array, spacing, local, settings, progress)
+        contour, settings = outline_chan_vese(array, spacing, local, settings, progress)
         mask, stop = Field(Box.whole(array.shape), contour.mask), contour.stop
     signs = review(array, spacing, mask.values, mask.box, local.box) if mask.values.any() else None
-    low, high = np.array(block.low), np.array(block.high)
-    high[axes], low[axes] = low[axes] + mask.box.high, low[axes] + mask.box.low
-    box = Box.between(low, high)
-    return _Result(
-        Field(box, mask.values.reshape(box.shape)), stop if signs else Stop.VANISHED, settings, ignored, signs
-    )
+    stop = stop if signs else Stop.VANISHED
+    return _Result(_reshaped(mask, squeeze.inverse(mask.box)), stop, settings, ignored, signs)
+
+
+def _reshaped(mask: Field, box: Box) -> Field:
+    return Field(box, mask.values.reshape(box.shape))
 
 
 def _block(prompt: Prompt, box: Box, method: str) -> Box:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from priorseg.guided.scene import Scene
+from priorseg.guided.roi import Roi
 from priorseg.image.box import Box, move
 from priorseg.image.distance import signed_distance
 from priorseg.image.filters import blur, resize
@@ -41,7 +41,7 @@ class Review(NamedTuple):
             )
         return ""
 
-    def chances(self, mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    def softened(self, mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
         """A soft ``mask``, whose edge is the wider the fainter it was."""
         width_mm = spacing.min() * (0.3 + 2 / max(self.contrast, 0.5))
         return np.asarray(0.5 - 0.5 * np.tanh(signed_distance(mask, spacing) / np.float32(2 * width_mm)))
@@ -49,34 +49,32 @@ class Review(NamedTuple):
 
 def review(array: np.ndarray, spacing: np.ndarray, mask: np.ndarray, box: Box, drawn: Box | None) -> Review:
     """``mask`` covers ``box`` and is not empty. ``drawn`` is the user's box, if any."""
-    scene = Scene(
-        array, spacing, Box.around(mask).shifted(box.low), _ACROSS[array.ndim], _MARGIN, faintness=0.0
-    )
-    share = resize(move(mask, box, scene.window), scene.shape)
+    roi = Roi(array, spacing, Box.around(mask).shifted(box.low), _ACROSS[array.ndim], _MARGIN, faintness=0.0)
+    share = resize(move(mask, box, roi.window), roi.shape)
     inside = share >= share.max() / 2
-    distances, step_mm = signed_distance(inside, scene.spacing), scene.spacing.min()
-    shell = (distances > step_mm) & (distances < max(3 * step_mm, 1.1 * scene.spacing.max()))
+    distances, step_mm = signed_distance(inside, roi.spacing), roi.spacing.min()
+    shell = (distances > step_mm) & (distances < max(3 * step_mm, 1.1 * roi.spacing.max()))
     if not shell.any():
         return Review(0.0, 0.0, 1.0, 0.0)
     core = distances <= max(-step_mm, distances.min())
-    smooth = blur(scene.values, 0.7 * step_mm / scene.spacing)
+    smooth = blur(roi.values, 0.7 * step_mm / roi.spacing)
     lower, level, upper = quantiles(smooth[core], 0.25, 0.5, 0.75)
     away, spread = np.abs(smooth - level), (upper - lower) / 1.35
     (step,) = quantiles(away[shell], 0.75)
     alike = away < np.clip(2 * spread, 0.15 * step, 0.4 * step)
     return Review(
         float(step / (spread + 1e-6)),
-        _cut(scene, inside, alike, drawn) if drawn else 0.0,
+        _cut(roi, inside, alike, drawn) if drawn else 0.0,
         max(count(alike & shell) / count(shell), 0.0 if drawn else _spill(inside)),
         _neck(distances),
     )
 
 
-def _cut(scene: Scene, inside: np.ndarray, alike: np.ndarray, drawn: Box) -> float:
+def _cut(roi: Roi, inside: np.ndarray, alike: np.ndarray, drawn: Box) -> float:
     """At the worst face, the share of the widest cross-section that carries on alike beyond the box."""
-    faces = np.rint((np.array(drawn) - scene.window.low) * scene.zoom).astype(int)
+    faces = np.rint((np.array(drawn) - roi.window.low) * roi.zoom).astype(int)
     shares = [0.0]
-    for axis, length in enumerate(scene.shape):
+    for axis, length in enumerate(roi.shape):
         mask, same = np.moveaxis(inside, axis, 0), np.moveaxis(alike, axis, 0)
         widest = np.count_nonzero(mask.reshape(length, -1), axis=1).max()
         for face, way in (length - faces[0, axis], -1), (faces[1, axis], 1):
@@ -87,7 +85,7 @@ def _cut(scene: Scene, inside: np.ndarray, alike: np.ndarray, drawn: Box) -> flo
 
 
 def _spill(inside: np.ndarray) -> float:
-    """The largest share of a cross-section at the scene's edge, and so at the image's."""
+    """The largest share of a cross-section at the roi's edge, and so at the image's."""
     areas = (
         np.moveaxis(inside, axis, 0).reshape(length, -1).sum(axis=1)
         for axis, length in enumerate(inside.shape)

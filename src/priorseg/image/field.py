@@ -21,6 +21,14 @@ class Field:
     values: np.ndarray
 
     @classmethod
+    def around(cls, values: np.ndarray, low: tuple[int, ...] | int = 0) -> Field | None:
+        """The part of an array that is not 0, or None. The array's first voxel has the indices ``low``."""
+        if not values.any():
+            return None
+        box = Box.around(values)
+        return cls(box.shifted(low), values[box.slices])
+
+    @classmethod
     def filling(cls, box: Box) -> Field:
         return cls(box, np.ones((1,) * len(box.shape), bool))
 

@@ -46,6 +46,11 @@ class Lattice:
         axes = zip(self.shape, self.low, self.spacing, strict=True)
         return np.ix_(*((low + (np.arange(n) + 0.5) * step).astype(np.float32) for n, low, step in axes))
 
+    def squared_radii(self, centre: np.ndarray, halves: np.ndarray) -> np.ndarray:
+        """For each voxel: 0 at ``centre``, and 1 on the ellipse with these half widths."""
+        axes = zip(self.lines(), centre.tolist(), halves.tolist(), strict=True)
+        return np.asarray(sum(((line - middle) / half) ** 2 for line, middle, half in axes))
+
     def part(self, box: Box) -> Lattice:
         return Lattice(box.shape, self.low + box.low * self.spacing, self.spacing)
 
@@ -68,6 +73,11 @@ class Lattice:
         """Another spacing over this lattice, or over its voxels that touch ``block``."""
         part = self if block is None else self.part(self.box_over(*block))
         return Lattice.filling(part.low, part.high, spacing)
+
+
+def ellipse(radii: np.ndarray, most: float) -> np.ndarray:
+    """The voxels up to this radius, or at least the innermost."""
+    return np.asarray(radii <= max(most, radii.min()))
 
 
 def resample(array: np.ndarray, source: Lattice, target: Lattice) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Turning and flipping images without changing a voxel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -48,3 +50,8 @@ def array_on(grid: Grid, image: Image | ArrayLike, name: str) -> np.ndarray:
         f"The {name} lies on another grid: expected {grid}, got {image.grid}. "
         "Check that the two belong together, or first convert the mask with the scan as its reference."
     )
+
+
+def aligned(channels: Sequence[Image]) -> list[np.ndarray]:
+    """The voxels of each channel, in the order of the first."""
+    return [array_on(channels[0].grid, each, f"channel {number}") for number, each in enumerate(channels)]

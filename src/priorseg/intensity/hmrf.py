@@ -1,5 +1,6 @@
 """HMRF-EM: a Gaussian mixture whose labels prefer to agree with their neighbours (Potts)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,17 +32,29 @@ def hmrf_em(
     """
     mixture = fit_mixture(binned, classes)
     labels = binned.paint(mixture.posteriors(binned.levels).argmax(axis=1).astype(np.uint8) + 1)
-    around = neighbours(labels.shape, spacing)
-    converged = False
-    for _ in range(max_iterations):
-        changed, weights = icm_sweep(labels, binned.bins, mixture.likelihoods(binned.levels), around, beta)
-        mixture = Mixture.from_weights(binned, weights)
-        if converged := bool(changed <= _TOLERANCE * binned.counts.sum()):
-            break
+    refitted = partial(Mixture.from_weights, binned)
+    mixture, converged = icm(labels, binned, spacing, mixture, beta, max_iterations, _TOLERANCE, refitted)
     order = np.argsort(mixture.means)
     renumbered = np.append(0, 1 + np.argsort(order)).astype(np.uint8)
     ordered = Mixture(mixture.means[order], mixture.spreads[order], mixture.shares[order])
     return Classes(renumbered[labels], ordered, converged)
+
+
+def icm(
+    labels: np.ndarray, binned: Histogram, spacing: np.ndarray, mixture: Mixture, beta: float,
+    sweeps: int, tolerance: float, refitted: Callable[[np.ndarray], Mixture] | None = None,
+) -> tuple[Mixture, bool]:  # fmt: skip
+    """Iterated conditional modes, in place, until at most the share ``tolerance`` of the voxels changes.
+
+    ``refitted`` is an M step after each sweep. Returns the last mixture, and whether the labels converged.
+    """
+    around = neighbours(labels.shape, spacing)
+    for _ in range(sweeps):
+        changed, weights = icm_sweep(labels, binned.bins, mixture.likelihoods(binned.levels), around, beta)
+        mixture = refitted(weights) if refitted else mixture
+        if changed <= tolerance * binned.counts.sum():
+            return mixture, True
+    return mixture, False
 
 
 def neighbour_boosts(spacing: np.ndarray, beta: float) -> np.ndarray:

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from priorseg.choices import Wanted, check_found, chosen, parse_choices
 from priorseg.errors import InputError
 from priorseg.image.foreign import storable
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image, as_image
 from priorseg.io.atomic import replacing
-from priorseg.io.choices import Wanted, check_found, chosen, parse_choices
 from priorseg.io.formats.voxels import partner
 from priorseg.io.options import Options
-from priorseg.io.segments import Segments
 from priorseg.io.walk import files_under, is_special
+from priorseg.segments import Segments
 
 # A format's module is imported on use: its library takes longer to load than a slice takes to segment.
 _BOTH_WAYS = {
@@ -68,6 +68,19 @@ def read(
         reference: Read a mask, and place it on this scan's grid. An RTSTRUCT needs one.
         labels: Read a mask, and keep these structures: values, names, or "Liver,liver_ct=liver".
         allow_overlap: Give voxels that lie in two structures to the smaller one, and do not refuse.
+
+    Returns:
+        The voxels with their ``grid``; for a mask, with the ``names`` of its labels.
+
+    Raises:
+        InputError: If the file is missing, damaged or too large, or needs one of the choices above.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> ps.write("slice.png", np.arange(6, dtype=np.uint8).reshape(2, 3))
+        >>> ps.read("slice.png", spacing=0.5).grid.spacing
+        (0.5, 0.5)
     """
     is_mask = reference is not None or labels is not None
     found = load(Path(path), Options(spacing, series, volume, resample, is_mask))
@@ -147,8 +160,20 @@ def explained(path: Path) -> Iterator[None]:
 def write(path: str | PathLike[str], image: Image | ArrayLike | PathLike[str]) -> None:
     """Write ``image`` in the format that the name ends with. The file appears whole or not at all.
 
-    No file but ``path`` is made. The endings are .nii, .nii.gz, .nrrd, .mha, .png and .tif, and for masks
-    also .seg.nrrd, .stl, .seg.dcm and .rtstruct.dcm. The last two need a mask on the grid of a DICOM scan.
+    Args:
+        path: The only file that is made, with any folders above it. It ends with .nii, .nii.gz, .nrrd, .mha,
+            .png or .tif, or for a mask with .seg.nrrd, .stl, .seg.dcm or .rtstruct.dcm.
+        image: A scan or a mask. The two DICOM formats need a mask on the grid of a DICOM scan.
+
+    Raises:
+        InputError: If the ending is unknown, the format cannot hold the image, or the file is protected.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> ps.write("mask.seg.nrrd", ps.Image(np.eye(3, dtype=np.uint8), names={1: "rib"}))
+        >>> ps.read("mask.seg.nrrd").names
+        {1: 'rib'}
     """
     path, image = Path(path), image_of(image)
     check_ending(path)

@@ -25,7 +25,27 @@ class Markups(NamedTuple):
 
 
 def read_markups(path: str | PathLike[str], scan: Image | ArrayLike | PathLike[str]) -> Markups:
-    """Read a .mrk.json file: each region of interest is a box, and every other control point a click."""
+    """Read 3D Slicer's markups: each region of interest is a box, and every other control point a click.
+
+    Args:
+        path: A .mrk.json file.
+        scan: The scan that the markups were placed on.
+
+    Returns:
+        The ``points`` and the ``boxes``, as indices into the scan for ``segment``.
+
+    Raises:
+        InputError: If the file is damaged, marks nothing, or has coordinates that are no lengths.
+
+    Examples:
+        >>> import json, pathlib
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> point = {"type": "Fiducial", "controlPoints": [{"position": [-2, -4, 6]}]}
+        >>> _ = pathlib.Path("F.mrk.json").write_text(json.dumps({"markups": [point]}))
+        >>> ps.read_markups("F.mrk.json", ps.Image(np.zeros((5, 5, 5)), np.diag([2, 2, 2, 1]))).points
+        [[1, 2, 3]]
+    """
     found, grid = Markups([], []), image_of(scan).grid.in_itk
     with explained(Path(path)):
         for markup in json.loads(Path(path).read_bytes())["markups"]:

@@ -7,7 +7,6 @@ from unicodedata import normalize
 from urllib.parse import quote, unquote
 
 NAMES_KEY = "priorseg_labels"
-_NAMELESS = re.compile(r"label \d+")
 
 
 def encode_names(names: Mapping[int, str]) -> str:
@@ -16,16 +15,6 @@ def encode_names(names: Mapping[int, str]) -> str:
 
 def decode_names(text: str | None) -> dict[int, str]:
     return {int(value): unquote(name) for value, name in json.loads(text or "{}").items()}
-
-
-def shown(value: int, name: str | None) -> str:
-    """What to call a label, with or without a name."""
-    return name or f"label {value}"
-
-
-def given(name: str | None) -> str:
-    """The name, or "" if it is only what ``shown`` calls a label without one."""
-    return "" if not name or _NAMELESS.fullmatch(name) else name
 
 
 def folded(name: str) -> str:

@@ -5,36 +5,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.image.lattice import Lattice
+from priorseg.image.lattice import Lattice, ellipse
+from priorseg.learned.data.transform import Transform
+from priorseg.prompts import Prompt
 
 
 class Guidance(NamedTuple):
-    """The numbers of the structures that are wanted, and blocks and points in the lattice's millimetres."""
+    """The numbers of the structures that are wanted, and the user's boxes and clicks on the scan."""
 
     wanted: Sequence[int]
-    blocks: Sequence[np.ndarray] = ()
-    points: Sequence[np.ndarray] = ()
+    prompt: Prompt
 
-    @property
-    def prompts(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
-        """The centre of each, with its half widths if it is a block."""
-        blocks = [((low + high) / 2, (high - low) / 2) for low, high in self.blocks]
-        return [*blocks, *((point, None) for point in self.points)]
+    def places(self, transform: Transform) -> list[tuple[np.ndarray, np.ndarray | None]]:
+        """In the lattice's millimetres, the centre of each box with its half widths, and then each click."""
+        boxes = [((low + high) / 2, (high - low) / 2) for low, high in self._blocks(transform)]
+        return [*boxes, *((point, None) for point in transform.to_mm(self.prompt.inside))]
 
-    def apply(self, probabilities: np.ndarray, lattice: Lattice, radii_mm: Sequence[float]) -> np.ndarray:
+    def _blocks(self, transform: Transform) -> list[np.ndarray]:
+        return [np.sort(transform.to_mm(np.subtract(box, 0.5)), axis=0) for box in self.prompt.boxes]
+
+    def apply(
+        self, probabilities: np.ndarray, lattice: Lattice, transform: Transform, radii_mm: Sequence[float]
+    ) -> np.ndarray:
         """Probabilities in which each prompt has drawn to itself the structure that suits it best.
 
         Other structures are found as usual, and those that are not wanted are not looked for.
         """
-        if self.blocks:  # a structure that fits in a box is looked for only there
-            inside = np.logical_or.reduce([_inside(lattice, *block) for block in self.blocks])
-            widest = max((high - low).prod() ** (1 / len(low)) for low, high in self.blocks)
+        blocks = self._blocks(transform)
+        if blocks:  # a structure that fits in a box is looked for only there
+            inside = np.logical_or.reduce([_inside(lattice, *block) for block in blocks])
+            widest = max((high - low).prod() ** (1 / len(low)) for low, high in blocks)
             masks = [inside if 2 * radius < widest else True for radius in radii_mm]
             probabilities = np.array(list(map(np.multiply, probabilities, masks)))
         guided = np.zeros_like(probabilities)
         guided[list(self.wanted)] = probabilities[list(self.wanted)]
         taken: set[int] = set()
-        for centre, halves in self.prompts:
+        for centre, halves in self.places(transform):
             options = {n: _match(probabilities[n], lattice, centre, halves, radii_mm[n]) for n in self.wanted}
             number = max(options, key=lambda number: options[number][0])
             guided[number] = np.maximum(options[number][1], guided[number] * (number in taken))
@@ -53,9 +59,8 @@ def _match(
 ) -> tuple[float, np.ndarray]:
     """How well a structure suits a prompt, and its probability map if it is the one meant."""
     reach = np.full(len(centre), radius_mm) if halves is None else halves
-    axes = zip(lattice.lines(), centre, reach, strict=True)
-    squares = sum(((line - middle) / half) ** 2 for line, middle, half in axes)
-    ball = squares <= max(0.7, np.min(squares))
+    squares = lattice.squared_radii(centre, reach)
+    ball = ellipse(squares, 0.7)
     if halves is None:
         near = probability * np.exp(-((squares / 6) ** 2))
         score = np.average(probability, weights=np.exp(-8 * (squares - np.min(squares))))

@@ -12,7 +12,6 @@ from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.image import Image
 from priorseg.image.labels import count, label_boxes
-from priorseg.io.names import given
 from priorseg.learned.data.preprocessing import Scan
 from priorseg.learned.data.transform import Transform
 from priorseg.learned.guidance import Guidance
@@ -22,19 +21,19 @@ from priorseg.learned.quality.confidence import Assessment, Observation, assess
 from priorseg.learned.quality.distribution import better_mirrored, may_be_mirrored, other_kind, unrecognised
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step, portion
+from priorseg.prompts import Prompt
 from priorseg.segmentation import Segmentation, measure
+from priorseg.segments import Segments, given
 
 _CROWDED_OUT = Assessment(0.0, "absent", "It lies outside the box, or within another structure.")
 
 
 def segment_learned(
-    images: Sequence[Image], model: Model, boxes: Sequence[Box], points: np.ndarray,
-    only: Sequence[int | str] | None, seed: int, progress: Progress,
+    images: Sequence[Image], model: Model, prompt: Prompt, only: Sequence[int | str] | None,
+    seed: int, progress: Progress,
 ) -> Segmentation:  # fmt: skip
-    wanted = _wanted(model, only)
-    scan = model.preprocessing.apply(images)
-    blocks = [np.sort(scan.transform.to_mm(np.subtract(box, 0.5)), axis=0) for box in boxes]
-    guidance = Guidance(wanted, blocks, list(scan.transform.to_mm(points)))
+    wanted, boxes = _wanted(model, only), prompt.boxes
+    scan, guidance = model.preprocessing.apply(images), Guidance(wanted, prompt)
     prediction, assessments = _assessed(model, images, scan, guidance, seed, progress)
     present = {n: prediction.structures[n] for n in wanted if assessments[n].status != "absent"}
     resolve_overlaps(list(present.values()))
@@ -58,8 +57,9 @@ def segment_learned(
         structures.append(replace(structure, **(_CROWDED_OUT if crowded_out else assessment)._asdict()))
     converged = all(each.stop is not Stop.ITERATION_LIMIT for each in present.values())
     progress(Step("done", 1.0))
+    mask = Image(labels, grid=grid, names={each.label: each.name for each in structures if given(each.name)})
     return Segmentation(
-        Image(labels, grid=grid, names={each.label: each.name for each in structures if given(each.name)}),
+        Segments.of(mask, values=(each.label for each in structures)),
         tuple(structures),
         {"method": model.method, "intensity": model.intensity, "seed": seed},
         converged,
@@ -78,7 +78,7 @@ def _assessed(
         return prediction, [_observed(model, prediction, number) for number in guidance.wanted]
 
     prediction, observed = predict(scan, portion(progress, 0.0, 0.9))
-    prompted = bool(guidance.prompts)
+    prompted = bool(guidance.prompt)
     suspicion = other_kind(images, model.preprocessing) or ("" if prompted else unrecognised(observed))
     if not (suspicion or prompted) and any(map(may_be_mirrored, observed)):
         _, mirrored = predict(scan.reoriented(mirrored=True, turns=0), portion(progress, 0.9, 1.0))

@@ -15,6 +15,7 @@ from priorseg.learned.wavelet_pso import WaveletPso
 from priorseg.metrics import dice
 from priorseg.parallel import map_threads
 from priorseg.progress import Progress, Step, portion, silent
+from priorseg.prompts import Prompt
 
 _METHODS: dict[str, type[Hybrid | WaveletPso]] = {Hybrid.name: Hybrid, WaveletPso.name: WaveletPso}
 _BASELINE_CASES = 3  # for each structure
@@ -44,7 +45,8 @@ def _baselines(hybrid: Hybrid, cases: Sequence[Case], data: Fingerprint, seed: i
 
     def results_on(case: int) -> dict[int, tuple[float, QualityFeatures]]:
         images, labels, _ = cases[case].load()
-        guidance = Guidance([number for number, plan in enumerate(data.plans) if case in plan.cases])
+        present = [number for number, plan in enumerate(data.plans) if case in plan.cases]
+        guidance = Guidance(present, Prompt(labels.grid.ndim))
         scan = data.preprocessing.apply(images)
         found, transform = hybrid.predict(scan, guidance, np.random.default_rng(seed), silent)
         truth = transform.forward(labels.array, fill=0)

@@ -11,6 +11,7 @@ from priorseg.learned.inference import segment_learned
 from priorseg.learned.training import train_model
 from priorseg.metrics import dice
 from priorseg.progress import Progress, portion, silent
+from priorseg.prompts import Prompt
 
 MOST_FOLDS = 4
 
@@ -39,8 +40,7 @@ def cross_validate(
         chosen = [cases[number] for number in training]
         model = train_model(chosen, known, method, intensity, seed, part) if known else None
         for images, truth, complete in (case.load() for case in cases if case.subject in held_out):
-            no_points = np.empty((0, truth.grid.ndim))
-            result = model and segment_learned(images, model, [], no_points, None, seed, silent)
+            result = model and segment_learned(images, model, Prompt(truth.grid.ndim), None, seed, silent)
             found = result.mask.array if result else np.zeros(1)
             for label, row in scores.items():
                 if (complete and (found == label).any()) or (truth.array == label).any():

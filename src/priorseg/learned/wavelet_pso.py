@@ -105,7 +105,7 @@ class WaveletPso:
         progress(Step("labelling by texture", 0.0))
         lattice = scan.lattice_at(self.classifier.scale.spacing)
         labelled = self.labelled(scan, lattice)
-        centre = guidance.prompts[0][0] if guidance.prompts else None
+        centre = guidance.places(scan.transform)[0][0] if guidance.prompt else None
         found = {}
         for number in guidance.wanted:
             progress(Step("fitting shapes", 0.5 + 0.5 * number / len(self.structures)))

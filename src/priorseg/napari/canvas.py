@@ -1,4 +1,4 @@
-"""The layers of a workspace, and what the mouse does on them."""
+"""The layers of a session, and what the mouse does on them."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -10,7 +10,8 @@ from napari.utils.colormaps import DirectLabelColormap
 from priorseg.image.box import Box
 from priorseg.image.colours import colour
 from priorseg.napari.layers import Display
-from priorseg.napari.workspace import Marks, Workspace
+from priorseg.prompts import Prompt
+from priorseg.session import Session
 
 PLANES = {"Axial": (0, 1, 2), "Coronal": (1, 0, 2), "Sagittal": (2, 0, 1)}
 HINTS = {
@@ -28,16 +29,16 @@ class Canvas:
     """``marked`` hears each finished prompt, ``painted`` each stroke of the brush, and ``say`` each hint."""
 
     def __init__(
-        self, viewer: Any, workspace: Workspace,
-        marked: Callable[[Marks], None], painted: Callable[[], None], say: Callable[[str], None],
+        self, viewer: Any, session: Session,
+        marked: Callable[[Prompt], None], painted: Callable[[], None], say: Callable[[str], None],
     ) -> None:  # fmt: skip
         self._viewer, self._marked, self._say = viewer, marked, say
-        self._grid, self._display = workspace.scan.grid, Display(workspace.scan.grid)
+        self._grid, self._display = session.scan.grid, Display(session.scan.grid)
         self._marks, self._drawn = np.zeros(self._grid.shape, np.uint8, "F"), list[Box]()
-        self._shown_marks, self._tool = Marks(), "Click"
+        self._shown_marks, self._tool = Prompt(self._grid.ndim), "Click"
         self._first_drag: tuple[np.ndarray, tuple[int, ...], tuple[float, ...]] | None = None
         colours = {None: "transparent"} | {label: colour(label - 1) for label in range(1, 256)}
-        self.structures = self._layer("structures", workspace.labels, colours, opacity=0.4)
+        self.structures = self._layer("structures", session.labels, colours, opacity=0.4)
         colours = {None: "transparent", _BOX: "white", _INSIDE: "lime", _OUTSIDE: "red"}
         self._marks_layer = self._layer("marks", self._marks, colours, opacity=1.0)
         self._marks_layer.contour, self._marks_layer.editable = 1, False
@@ -72,7 +73,7 @@ class Canvas:
         if hidden and inside.any() and not inside.take(place[hidden[0]], hidden[0], mode="clip").any():
             self._viewer.dims.point = self.structures.data_to_world(np.sum(Box.around(inside), axis=0) // 2)
 
-    def show(self, marks: Marks) -> None:
+    def show(self, marks: Prompt) -> None:
         """Redraw the structures, and these marks. A layer that the user has closed comes back."""
         for layer in (layer for layer in self.layers if layer not in self._viewer.layers):
             self._viewer.layers.append(layer)
@@ -87,11 +88,11 @@ class Canvas:
             shown, name=name, colormap=colormap, opacity=opacity, **self._display.placing
         )
 
-    def _draw(self, marks: Marks) -> None:
+    def _draw(self, marks: Prompt) -> None:
         spacing = np.array(self._grid.spacing)
         dot = np.rint(_DOT_SHARE * np.sort(spacing * self._grid.shape)[-2] / spacing)
         blocks = [(marks.box, _BOX)] if marks.box else []
-        for strokes, value in (marks.inside, _INSIDE), (marks.outside, _OUTSIDE):
+        for strokes, value in (marks.seeds, _INSIDE), (marks.avoid, _OUTSIDE):
             blocks += [
                 (Box.of_points(voxel[None]).grown(dot), value) for stroke in strokes for voxel in stroke
             ]
@@ -124,14 +125,19 @@ class Canvas:
     def _voxels(self, places: Any) -> np.ndarray:
         return self._display.voxel(np.clip(places, 0, np.subtract(self.structures.data.shape, 1)))
 
-    def _as_marks(self, path: list[np.ndarray], removing: bool) -> Marks:
+    def _box(self, corners: Any) -> Prompt:
+        return Prompt(self._grid.ndim, (Box.of_points(self._voxels(corners)),))
+
+    def _as_marks(self, path: list[np.ndarray], removing: bool) -> Prompt:
         if self._tool == "Box":
-            return Marks(Box.of_points(self._voxels([path[0], path[-1]])))
+            return self._box([path[0], path[-1]])
         steps = [
             np.linspace(one, other, int(2 * np.abs(other - one).max()) + 2) for one, other in pairwise(path)
         ]
         stroke = np.unique(self._voxels(np.concatenate([path[:1], *steps])), axis=0)
-        return Marks(outside=(stroke,)) if removing else Marks(inside=(stroke,))
+        return (
+            Prompt(self._grid.ndim, avoid=(stroke,)) if removing else Prompt(self._grid.ndim, seeds=(stroke,))
+        )
 
     def _boxed(self, corners: np.ndarray) -> None:
         """In 3-D, the first drag turns the view side on, and the second gives the depth."""
@@ -144,9 +150,9 @@ class Canvas:
             self._first_drag = corners, dims.order, dims.point
             deep = corners.copy()
             deep[:, dims.order[0]] = 0, self.structures.data.shape[dims.order[0]]
-            self._draw(Marks(Box.of_points(self._voxels(deep))))
+            self._draw(self._box(deep))
             dims.point = self.structures.data_to_world(corners.mean(axis=0))
             self.look("Coronal" if dims.order[0] == 0 else "Axial")
             self._say("Now drag along the white band, from one end of the object to the other.")
             return
-        self._marked(Marks(Box.of_points(self._voxels(corners))))
+        self._marked(self._box(corners))

@@ -1,10 +1,6 @@
-"""The panel's buttons, and what each calls."""
+"""The panel's widgets, laid out."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -23,9 +19,6 @@ from qtpy.QtWidgets import (
 from priorseg.napari.canvas import HINTS, PLANES
 from priorseg.napari.table import StructureTable
 
-if TYPE_CHECKING:
-    from priorseg.napari.panel import Panel
-
 # Level and width in Hounsfield units.
 WINDOWS = {
     "Full range": None,
@@ -38,75 +31,55 @@ WINDOWS = {
 
 
 class Controls:
-    """Lays itself out on the panel. ``buttons`` are found by their text."""
+    """Lays itself out on ``parent``. ``buttons`` are found by their text."""
 
-    def __init__(self, panel: Panel) -> None:
-        self._panel, files = panel, panel.files
+    def __init__(self, parent: QWidget) -> None:
         self.buttons: dict[str, QPushButton] = {}
         self.windows, self.planes, self.table = QComboBox(), QComboBox(), StructureTable()
-        self.message, self.training, self.progress, self.classes = (
-            _label(),
-            _label(),
-            QProgressBar(),
-            QSpinBox(),
-        )
+        self.message, self.training = _label(), _label()
+        self.progress, self.classes = QProgressBar(), QSpinBox()
         self.windows.addItems(WINDOWS)
-        self.windows.currentTextChanged.connect(panel.guarded(panel.set_window))
         self.planes.addItems(PLANES)
-        self.planes.textActivated.connect(panel.guarded(lambda plane: panel.canvas.look(plane)))
-        self.table.chosen.connect(panel.choose)
-        self.table.renamed.connect(panel.guarded(panel.rename))
         self.classes.setRange(2, 20)
         self.classes.setValue(3)
         self.classes.setSuffix(" classes")
         self.message.setMinimumHeight(3 * self.message.fontMetrics().lineSpacing())
         self.progress.setTextVisible(False)
-        button, layout = self._button, QVBoxLayout(panel)
-        tools, self._tools = [button(tool, partial(panel.use, tool)) for tool in HINTS], QButtonGroup(panel)
-        for tool in tools:
-            tool.setCheckable(True)
-            self._tools.addButton(tool)
         groups: dict[str, list[list[Any]]] = {
-            "Scan": [
-                [
-                    button("Open file", files.open_scan),
-                    button("Open folder", partial(files.open_scan, folder=True)),
-                ],
-                [self.windows, self.planes],
-            ],
+            "Scan": [["Open file", "Open folder"], [self.windows, self.planes]],
             "Structures": [
-                tools,
+                list(HINTS),
                 [self.table],
-                [button("New", panel.add), button("Delete", panel.delete), button("Undo", panel.undo)],
-                [button("Open mask", files.open_mask), button("Save mask", files.save)],
-                [button("Classify tissue", panel.classify), self.classes],
+                ["New", "Delete", "Undo"],
+                ["Open mask", "Save mask"],
+                ["Classify tissue", self.classes],
             ],
             "Learn": [
-                [button("1 Add to training", files.add_to_training), button("2 Train", files.train)],
-                [button("3 Next scan", files.open_next), button("4 Apply model", panel.apply_model)],
+                ["1 Add to training", "2 Train"],
+                ["3 Next scan", "4 Apply model"],
                 [self.training],
-                [button("Training folder", files.choose_folder), button("Open model", files.open_model)],
+                ["Training folder", "Open model"],
             ],
         }
+        layout = QVBoxLayout(parent)
         layout.addWidget(self.message)
-        layout.addLayout(_row([self.progress, button("Cancel", panel.cancel)]))
+        layout.addLayout(self._row([self.progress, "Cancel"]))
         for title, rows in groups.items():
             layout.addWidget(group := QGroupBox(title), int(title == "Structures"))
             column = QVBoxLayout(group)
             for row in rows:
-                column.addLayout(_row(row))
+                column.addLayout(self._row(row))
+        self._tools = QButtonGroup(parent)
+        for tool in HINTS:
+            self.buttons[tool].setCheckable(True)
+            self._tools.addButton(self.buttons[tool])
 
-    def _button(self, text: str, action: Callable[[], object]) -> QPushButton:
-        self.buttons[text] = QPushButton(text)
-        self.buttons[text].clicked.connect(lambda: self._panel.guarded(action)())
-        return self.buttons[text]
-
-
-def _row(widgets: list[QWidget]) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
+    def _row(self, widgets: list[QWidget | str]) -> QHBoxLayout:
+        """Text becomes a button."""
+        row = QHBoxLayout()
+        for each in widgets:
+            row.addWidget(self.buttons.setdefault(each, QPushButton(each)) if isinstance(each, str) else each)
+        return row
 
 
 def _label() -> QLabel:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from priorseg import samples
+from priorseg.datasets.sources import channels
 from priorseg.io.options import Options
-from priorseg.io.sources import channels
 from priorseg.napari.jobs import warm_up
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import priorseg as ps
 from priorseg import samples
 from priorseg.image.orient import turned_like
+from priorseg.image.squeeze import long_axes
 from priorseg.intensity.histogram import sample
 from priorseg.io.files import ending
 from priorseg.report.planes import DISPLAY
@@ -23,7 +24,7 @@ class Display:
     def __init__(self, grid: ps.Grid) -> None:
         self._grid = grid
         turned = self._turned(np.broadcast_to(False, grid.shape)).grid
-        self._axes = [axis for axis in range(turned.ndim) if turned.shape[axis] > 1][::-1]
+        self._axes = long_axes(turned.shape)[::-1]
         self._to_scan = np.linalg.inv(grid.affine) @ turned.affine
         origin = np.linalg.solve(turned.affine[:3, :3], turned.affine[:3, 3])
         scale = np.take(turned.spacing, self._axes)

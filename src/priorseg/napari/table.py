@@ -5,7 +5,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from priorseg.image.colours import colour
-from priorseg.napari.workspace import Workspace
+from priorseg.session import Session
 
 
 class StructureTable(QTableWidget):
@@ -24,13 +24,13 @@ class StructureTable(QTableWidget):
         self.currentCellChanged.connect(lambda row, *_: row >= 0 and self.chosen.emit(self._labels[row]))
         self.itemChanged.connect(lambda item: self.renamed.emit(self._labels[item.row()], item.text()))
 
-    def fill(self, workspace: Workspace, current: int) -> None:
+    def fill(self, session: Session, current: int) -> None:
         self.blockSignals(True)
-        self._labels = list(workspace.parts)
+        self._labels = list(session.parts)
         self.setRowCount(len(self._labels))
-        for row, (label, part) in enumerate(workspace.parts.items()):
-            verdict = part.status if part.confidence is None else f"{part.confidence:.2f} {part.status}"
-            for column, text in enumerate([part.name, workspace.size(label), verdict]):
+        for row, (label, part) in enumerate(session.parts.items()):
+            status = part.status if part.confidence is None else f"{part.confidence:.2f} {part.status}"
+            for column, text in enumerate([part.name, session.size(label), status]):
                 if (item := self.item(row, column)) is None:
                     self.setItem(row, column, item := QTableWidgetItem())
                 item.setText(text)

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from priorseg.datasets.sources import Source
 from priorseg.errors import InputError
 from priorseg.image.colours import colour
 from priorseg.io.atomic import replacing
 from priorseg.io.files import image_of
-from priorseg.io.sources import Source
 from priorseg.report.planes import Plane, grey_limits, planes
 from priorseg.segmentation import Segmentation, size_text
 
@@ -21,7 +21,22 @@ _LEGEND_ROW_INCHES, _LEGEND_ENTRY_INCHES = 0.28, 2.6
 
 
 def preview(path: str | PathLike[str], scan: Source, result: Segmentation) -> None:
-    """Write a PNG of the outlines on the scan: true aspect, radiological orientation, three planes in 3-D."""
+    """Draw the outlines on the scan: true aspect, radiological orientation, and three planes in 3-D.
+
+    Args:
+        path: The PNG file to write.
+        scan: The scan that was segmented.
+        result: From ``segment``, ``correct`` or ``tissue``.
+
+    Raises:
+        InputError: If the name does not end with .png, or the result has another shape.
+
+    Examples:
+        >>> import numpy as np
+        >>> import priorseg as ps
+        >>> scan = 100.0 * (np.hypot(*np.indices((64, 64)) - 30) < 12)
+        >>> ps.preview("disc.png", scan, ps.segment(scan, points=[(30, 30)]))
+    """
     path, scan = Path(path), image_of(scan)
     views = planes(scan, scan.with_array(result.mask.array))
     inches_per_mm = _PANEL_INCHES[len(views)] / max(max(view.size_mm) for view in views)

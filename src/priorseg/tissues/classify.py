@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorseg.image.neighbours import neighbours
 from priorseg.intensity.denoise import bilateral
 from priorseg.intensity.fcm import fuzzy_centres, memberships
 from priorseg.intensity.histogram import Histogram, check_classes, histogram
-from priorseg.intensity.hmrf import icm_sweep, neighbour_boosts
+from priorseg.intensity.hmrf import icm, neighbour_boosts
 from priorseg.intensity.mixture import Mixture
 from priorseg.tissues.pure import PureClasses
 
@@ -48,13 +47,10 @@ def by_hmrf(values: np.ndarray, known: np.ndarray, spacing: np.ndarray, means: n
     binned = histogram(bilateral(values, known, sigma, _EDGE_NOISES), known, 1024)
     check_classes(binned, len(means))
     spreads = np.full(len(means), np.hypot(1.0, 0.12 * gap))
-    likelihoods = Mixture(means, spreads, np.ones(len(means))).likelihoods(binned.levels)
+    mixture = Mixture(means, spreads, np.ones(len(means)))
+    likelihoods = mixture.likelihoods(binned.levels)
     labels = binned.paint(1 + likelihoods.argmax(axis=1).astype(np.uint8))
-    around, converged = neighbours(labels.shape, spacing), False
-    for _ in range(_MOST_SWEEPS):
-        changed, _ = icm_sweep(labels, binned.bins, likelihoods, around, _BETA)
-        if converged := bool(changed <= _TOLERANCE * binned.counts.sum()):
-            break
+    _, converged = icm(labels, binned, spacing, mixture, _BETA, _MOST_SWEEPS, _TOLERANCE)
     return Decision(labels, converged, partial(_posteriors, binned, likelihoods, labels, spacing))
 
 

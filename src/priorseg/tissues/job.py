@@ -9,12 +9,14 @@ from priorseg.errors import InputError
 from priorseg.image.box import Box
 from priorseg.image.image import Image
 from priorseg.image.labels import count
-from priorseg.image.orient import array_on
+from priorseg.image.orient import aligned
+from priorseg.image.squeeze import Squeeze
 from priorseg.intensity.background import edges, foreground, lining
 from priorseg.intensity.histogram import class_moments, quantiles, sample
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step
 from priorseg.segmentation import Structure, volume_ml
+from priorseg.segments import Segments
 from priorseg.tissues.classify import by_fcm, by_hmrf, on_one_scale
 from priorseg.tissues.pure import fit_pure
 from priorseg.tissues.result import Block, Classification
@@ -34,15 +36,10 @@ def classify_scan(
     if method not in METHODS:
         raise InputError(f"There is no tissue method {method!r}. Choose from {', '.join(METHODS)}.")
     first = images[0]
-    scans = tuple(
-        first.with_array(array_on(first.grid, each, f"channel {n}")) for n, each in enumerate(images)
-    )
-    # Work in the order in which the scan is stored, and without axes of one voxel.
+    scans = tuple(map(first.with_array, aligned(images)))
+    # Work in the order in which the scan is stored.
     order = slice(None, None, -1 if first.array.flags.f_contiguous else 1)
-    shape = first.grid.shape[order]
-    spacing = np.compress(np.array(shape) > 1, first.grid.spacing[order])
-    if len(spacing) < 2:
-        raise InputError("The image is a single line of voxels. Pass a slice or a volume.")
+    spacing = Squeeze(Box.whole(first.grid.shape)).kept(first.grid.spacing)[order]
 
     def stored(array: np.ndarray) -> np.ndarray:
         return (array.T if order.step < 0 else array).squeeze()
@@ -86,7 +83,7 @@ def classify_scan(
     )
     progress(Step("done", 1.0))
     return Classification(
-        block.restored(decision.labels),
+        Segments.of(block.restored(decision.labels), values=range(1, classes + 1)),
         structures,
         {"method": method, "classes": classes, "bias": bias},
         decision.converged,

@@ -9,6 +9,7 @@ import numpy as np
 from priorseg.image.box import Box, move
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
+from priorseg.image.squeeze import long_axes
 from priorseg.segmentation import Segmentation
 
 
@@ -23,7 +24,7 @@ class Block:
     def restored(self, values: np.ndarray) -> Image:
         """The block's values on the scan's grid."""
         shape = self.grid.shape[::-1] if self.is_transposed else self.grid.shape
-        whole = Box.whole(tuple(length for length in shape if length > 1))
+        whole = Box.whole(tuple(shape[axis] for axis in long_axes(shape)))
         array = move(values, self.box, whole).reshape(shape)
         return Image(array.T if self.is_transposed else array, grid=self.grid)
 

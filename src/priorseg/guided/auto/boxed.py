@@ -12,24 +12,24 @@ from priorseg.image.field import Field
 from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
 from priorseg.intensity.histogram import quantiles
-from priorseg.networks.encoding import AROUND_BOX
+from priorseg.networks.encoding import BOX_MARGIN
 from priorseg.parallel import side_by_side
 
 _BRIGHTEST = {2: 0.9, 3: 0.96}  # the quantile of a box's intensities that a thin, bright object reaches
 _BRIGHT_HANDICAP = 0.05  # in Dice: the brightest thing in a box is seldom the one that is meant
 _PLAIN_SHARE = 0.2  # of the network's vote, for its estimate from the box alone
-# The proposal's share of the vote: so much if the network bears it out, and so much more in a faint scene.
+# The proposal's share of the vote: so much if the network bears it out, and so much more in a faint roi.
 _BORNE_OUT_SHARE, _FAINT_SHARE = 0.85, 0.3
 _POWER = 4
 _REFINED_SHARE = 0.6
-_GENEROSITY = 0.08  # the fall of the threshold in a faint scene: people draw around a fading edge
+_GENEROSITY = 0.08  # the fall of the threshold in a faint roi: people draw around a fading edge
 _GEN0 = 0.02
 
 
 def in_box(windows: Windows, box: Box) -> Estimate:
     """The object in ``box``, which holds any marks on the object."""
     array, spacing, marks = windows.array, windows.spacing, windows.inside
-    window = windows.around(np.array(box.low), np.array(box.high), AROUND_BOX)
+    window = windows.centred(np.mean(box, axis=0), np.multiply(box.shape, 1 + 2 * BOX_MARGIN))
     plain, proposal = side_by_side(
         lambda: windows.predict(window, box=box), lambda: propose(array, spacing, box, marks)
     )

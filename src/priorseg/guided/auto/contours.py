@@ -1,17 +1,17 @@
-"""The class prior's costs, and the contours that they give on a scene."""
+"""The class prior's costs, and the contours that they give on a roi."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from priorseg.guided.scene import CLASSES, Scene
+from priorseg.guided.roi import CLASSES, Roi
 from priorseg.image.filters import blur
 from priorseg.image.labels import count, main_pieces
 from priorseg.levelset.solver import Contour, Costs, Stop, Table, evolve, level_set
 
 _RARE = 0.03  # a share that every class is granted, so that none is ruled out
-_FAR_BACKGROUND = (0.06, 0.2)  # how much of a cell's background is that of the whole scene
+_FAR_BACKGROUND = (0.06, 0.2)  # how much of a cell's background is that of the whole roi
 _CELL_BLUR = {2: 1.0, 3: 0.6}
 _CLASS_BLUR = (0.25, 0.65)
 _DRAFT_ROUNDS = 2
@@ -20,7 +20,7 @@ _DRAFT_ITERATIONS, _FINE_ITERATIONS = 4, 20
 
 @dataclass(frozen=True)
 class Terms:
-    """The weights of the costs. A pair is the weight on a clear scene and on a faint one."""
+    """The weights of the costs. A pair is the weight on a clear roi and on a faint one."""
 
     likeness: tuple[float, float]  # of a class's share inside, against its share in the nearby background
     evenness: tuple[float, float]  # of a class's distance from the object's median
@@ -40,44 +40,42 @@ _OVERSIZE = 1.3
 _PRIOR_BLUR = 0.085
 
 
-def draft(scene: Scene, terms: Terms, size: float, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+def draft(roi: Roi, terms: Terms, size: float, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """Guess the object, expecting an ellipse of about ``size`` that shifts and turns to follow it."""
-    mask = scene.ellipse(size * _OVERSIZE)
-    phi, radius = level_set(mask), scene.radius
+    mask = roi.ellipse(size * _OVERSIZE)
+    phi, radius = level_set(mask), roi.radius
     for number in range(_DRAFT_ROUNDS):
         if number:
-            radius = fitted_radius(scene, mask, _FOLLOWING)
+            radius = fitted_radius(roi, mask, _FOLLOWING)
         shape = radius / np.float32(size) - 1
-        contour = _settle(scene, terms, size, phi, shape, barred, seeds, _DRAFT_ITERATIONS, holes=number > 0)
+        contour = _settle(roi, terms, size, phi, shape, barred, seeds, _DRAFT_ITERATIONS, holes=number > 0)
         if contour.stop is Stop.VANISHED:
             break
         phi, mask = contour.phi, contour.mask
     return mask
 
 
-def refine(scene: Scene, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Fit a mask to the scene near ``prior``, a map from 0 to 1 of where the object is expected."""
+def refine(roi: Roi, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Fit a mask to the roi near ``prior``, a map from 0 to 1 of where the object is expected."""
     mask = prior >= prior.max() / 2
-    size = scene.size_of(count(mask))
-    shape = 1 - 2 * scene.blur(prior, _PRIOR_BLUR * size)
-    contour = _settle(scene, FINE, size, level_set(mask), shape, barred, seeds, _FINE_ITERATIONS, holes=True)
+    size = roi.size_of(count(mask))
+    shape = 1 - 2 * roi.blur(prior, _PRIOR_BLUR * size)
+    contour = _settle(roi, FINE, size, level_set(mask), shape, barred, seeds, _FINE_ITERATIONS, holes=True)
     return np.asarray(mask) if contour.stop is Stop.VANISHED else contour.mask
 
 
-def fitted_radius(scene: Scene, mask: np.ndarray, following: float = 1.0) -> np.ndarray:
-    """``scene.radius``, shifted and stretched toward the moments of ``mask`` with no change in volume."""
-    points = (np.array(np.nonzero(mask), np.float32).T * scene.steps + scene.corner).T
+def fitted_radius(roi: Roi, mask: np.ndarray, following: float = 1.0) -> np.ndarray:
+    """``roi.radius``, shifted and stretched toward the moments of ``mask`` with no change in volume."""
+    points = (np.array(np.nonzero(mask), np.float32).T * roi.steps + roi.corner).T
     centre = points.mean(axis=1, keepdims=True)
-    spread = (points - centre) @ (points - centre).T / points.shape[1] + np.diag(scene.steps**2 / 12)
-    spread = following * _unit_volume(spread) + (1 - following) * np.eye(scene.ndim)
+    spread = (points - centre) @ (points - centre).T / points.shape[1] + np.diag(roi.steps**2 / 12)
+    spread = following * _unit_volume(spread) + (1 - following) * np.eye(roi.ndim)
     factor = np.linalg.cholesky(np.linalg.inv(_unit_volume(spread))).astype(np.float32)
     away = [
-        axis - np.float32(following * middle) for axis, middle in zip(scene.axes, centre[:, 0], strict=True)
+        axis - np.float32(following * middle) for axis, middle in zip(roi.axes, centre[:, 0], strict=True)
     ]
     return np.asarray(
-        np.sqrt(
-            sum(sum(factor[i, j] * away[i] for i in range(j, scene.ndim)) ** 2 for j in range(scene.ndim))
-        )
+        np.sqrt(sum(sum(factor[i, j] * away[i] for i in range(j, roi.ndim)) ** 2 for j in range(roi.ndim)))
     )
 
 
@@ -86,35 +84,35 @@ def _unit_volume(spread: np.ndarray) -> np.ndarray:
 
 
 def _settle(
-    scene: Scene, terms: Terms, size: float, phi: np.ndarray, shape: np.ndarray,
+    roi: Roi, terms: Terms, size: float, phi: np.ndarray, shape: np.ndarray,
     barred: np.ndarray, seeds: np.ndarray, iterations: int, holes: bool,
 ) -> Contour:  # fmt: skip
-    fixed = np.where(barred, np.float32(np.inf), scene.between(*terms.shape) * shape)
-    smoothness_mm = scene.between(*terms.smoothness) * size * scene.radius_mm
+    fixed = np.where(barred, np.float32(np.inf), roi.between(*terms.shape) * shape)
+    smoothness_mm = roi.between(*terms.smoothness) * size * roi.radius_mm
     costs = Costs(
         fixed,
         smoothness_mm,
-        scene.edge,
-        scene.bins,
-        math.prod(scene.cells) * CLASSES,
-        _appearance(scene, terms, size),
+        roi.edge,
+        roi.bins,
+        math.prod(roi.cells) * CLASSES,
+        _appearance(roi, terms, size),
         terms.hole if holes else None,
     )
-    contour = evolve(phi, costs, scene.spacing, iterations)
+    contour = evolve(phi, costs, roi.spacing, iterations)
     kept = main_pieces(contour.mask, seeds)
     return Contour(np.where(kept, contour.phi, np.abs(contour.phi)), contour.stop)
 
 
-def _appearance(scene: Scene, terms: Terms, size: float) -> Table:
+def _appearance(roi: Roi, terms: Terms, size: float) -> Table:
     """The cost of each class in each cell: is it more like the object, or like the background nearby?"""
-    likeness, evenness, bias = (scene.between(*pair) for pair in (terms.likeness, terms.evenness, terms.bias))
-    shrinkage = scene.between(*terms.smoothness) * size * (scene.ndim - 1)
-    sigmas = [_CELL_BLUR[scene.ndim]] * scene.ndim + [scene.between(*_CLASS_BLUR)]
+    likeness, evenness, bias = (roi.between(*pair) for pair in (terms.likeness, terms.evenness, terms.bias))
+    shrinkage = roi.between(*terms.smoothness) * size * (roi.ndim - 1)
+    sigmas = [_CELL_BLUR[roi.ndim]] * roi.ndim + [roi.between(*_CLASS_BLUR)]
     classes, rare = np.arange(CLASSES), _RARE / CLASSES
 
     def table(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         own = blur(inside.reshape(-1, CLASSES).sum(axis=0), sigmas[-1])
-        reached = scene.size_of(own.sum())
+        reached = roi.size_of(own.sum())
         own /= own.sum()
         lower, median, upper = np.interp([0.25, 0.5, 0.75], own.cumsum(), classes + 0.5)
         oddness = np.log1p(((classes - median) / (upper - lower + 0.5)) ** 2) - 0.5
@@ -123,8 +121,8 @@ def _appearance(scene: Scene, terms: Terms, size: float) -> Table:
         )
 
         cells = outside.reshape(-1, CLASSES).astype(np.float32)
-        cells += scene.between(*_FAR_BACKGROUND) * cells.mean(axis=0) + 1e-6
-        nearby = blur(cells.reshape(*scene.cells, CLASSES), sigmas).reshape(-1, CLASSES)
+        cells += roi.between(*_FAR_BACKGROUND) * cells.mean(axis=0) + 1e-6
+        nearby = blur(cells.reshape(*roi.cells, CLASSES), sigmas).reshape(-1, CLASSES)
         nearby /= nearby.sum(axis=1, keepdims=True)
         by_class = (evenness * oddness - likeness * np.log(own + rare) + pressure).astype(np.float32)
         return np.ravel(likeness * np.log(nearby + rare) + by_class)

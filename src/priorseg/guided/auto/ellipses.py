@@ -1,4 +1,4 @@
-"""The mean of many ellipses, each weighed by how well it explains the scene.
+"""The mean of many ellipses, each weighed by how well it explains the roi.
 
 For a faint lesion this beats any single contour: noise bends a contour, but hardly moves an average.
 """
@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from priorseg.guided.scene import Scene
+from priorseg.guided.roi import Roi
 from priorseg.intensity.histogram import quantiles
 
 _COUNT = 400
@@ -17,29 +17,29 @@ _TRUST = {2: 190.0, 3: 470.0}  # in the image, against the expectation that boxe
 _TIGHTNESS = 2.7
 
 
-def expected_ellipse(scene: Scene) -> np.ndarray:
+def expected_ellipse(roi: Roi) -> np.ndarray:
     """Each voxel's chance of lying in the object, if that is an ellipse."""
-    slack, quadrics = _ellipses(scene.ndim)
-    places = np.stack(np.broadcast_arrays(*scene.axes, np.float32(1))).reshape(scene.ndim + 1, -1)
+    slack, quadrics = _ellipses(roi.ndim)
+    places = np.stack(np.broadcast_arrays(*roi.axes, np.float32(1))).reshape(roi.ndim + 1, -1)
     products = (places[:, None] * places).reshape(-1, places.shape[1])
-    voters = np.flatnonzero(scene.ellipse(1.25))
+    voters = np.flatnonzero(roi.ellipse(1.25))
     voters = voters[np.linspace(0, len(voters) - 1, min(len(voters), _MOST_VOXELS)).astype(int)]
-    fits = _inside(quadrics @ products[:, voters], _VISIBLE) @ _votes(scene).ravel()[voters] / len(voters)
-    scores = _TRUST[scene.ndim] * fits - _TIGHTNESS * slack
+    fits = _inside(quadrics @ products[:, voters], _VISIBLE) @ _votes(roi).ravel()[voters] / len(voters)
+    scores = _TRUST[roi.ndim] * fits - _TIGHTNESS * slack
     chances = np.exp(scores - scores.max()).astype(np.float32)
     likely = np.argsort(chances)[-_COUNT // 10 :]
     mean = chances[likely] @ _inside(quadrics[likely] @ products, 1.0) / chances[likely].sum()
-    return np.asarray(mean.reshape(scene.shape))
+    return np.asarray(mean.reshape(roi.shape))
 
 
 def _inside(squared_radii: np.ndarray, radius: float) -> np.ndarray:
     return np.asarray((4 * (radius**2 - squared_radii) + 0.5).clip(0, 1))
 
 
-def _votes(scene: Scene) -> np.ndarray:
+def _votes(roi: Roi) -> np.ndarray:
     """Positive where a voxel is like the box's middle, negative where it is like its rim or like neither."""
-    values = scene.blur(scene.values, 0.06)
-    middle, rim = values[scene.ellipse(0.55)], values[scene.ellipse(1.25) & ~scene.ellipse(0.97)]
+    values = roi.blur(roi.values, 0.06)
+    middle, rim = values[roi.ellipse(0.55)], values[roi.ellipse(1.25) & ~roi.ellipse(0.97)]
     if not rim.size:
         return np.zeros_like(values)
     (inner,) = quantiles(middle, 0.5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorseg.guided.auto.contours import fitted_radius
-from priorseg.guided.scene import CLASSES, Scene
+from priorseg.guided.roi import CLASSES, Roi
 from priorseg.image.filters import gradient
 from priorseg.image.labels import count
 from priorseg.intensity.histogram import quantiles
@@ -21,26 +21,26 @@ class Evidence(NamedTuple):
 
 
 class Judge:
-    """Weighs masks of one scene."""
+    """Weighs masks of one roi."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._smooth = scene.blur(scene.values, scene.between(0.03, 0.06))
-        slope = np.sqrt((gradient(self._smooth, scene.spacing) ** 2).sum(axis=0))
+    def __init__(self, roi: Roi) -> None:
+        self._roi = roi
+        self._smooth = roi.blur(roi.values, roi.between(0.03, 0.06))
+        slope = np.sqrt((gradient(self._smooth, roi.spacing) ** 2).sum(axis=0))
         # One huge step, as at the rim of padding, must not make every other edge look flat.
         usual = np.clip(2 * quantiles(slope, 0.75)[0], slope.mean() / 10, slope.mean())
         self._log_slope = np.log(slope + np.float32(0.15 * usual + 1e-9))
 
     def odds(self, mask: np.ndarray, weights: tuple[Evidence, Evidence]) -> float:
-        """The log odds that ``mask`` is an object, from the weights for a clear and a faint scene."""
+        """The log odds that ``mask`` is an object, from the weights for a clear and a faint roi."""
         return float(
-            np.dot([self._scene.between(*pair) for pair in zip(*weights, strict=True)], self.weigh(mask))
+            np.dot([self._roi.between(*pair) for pair in zip(*weights, strict=True)], self.weigh(mask))
         )
 
     def weigh(self, mask: np.ndarray) -> Evidence:
-        scene = self._scene
-        size = scene.size_of(count(mask))
-        soft = scene.blur(mask, 0.1 * size, at_least=0.6)
+        roi = self._roi
+        size = roi.size_of(count(mask))
+        soft = roi.blur(mask, 0.1 * size, at_least=0.6)
         rim, shell = (soft > 0.25) & (soft < 0.75), (soft > 0.002) & (soft < 0.15)
         if not (rim.any() and shell.any()):
             return Evidence(0.0, 0.0, 0.0, 0.0)
@@ -51,13 +51,13 @@ class Judge:
         return Evidence(
             edge=min(edge, 1.8),
             separation=self.difference(mask, shell),
-            solidity=(fitted_radius(scene, mask)[mask] < size).mean(),
+            solidity=(fitted_radius(roi, mask)[mask] < size).mean(),
             sidedness=abs(np.sign(around - median).mean()),
         )
 
     def difference(self, first: np.ndarray, second: np.ndarray) -> float:
         """How little the histograms of two regions overlap, from 0 to 1; 0 if either is empty."""
-        counts = [np.bincount(self._scene.classes[part], minlength=CLASSES) for part in (first, second)]
+        counts = [np.bincount(self._roi.classes[part], minlength=CLASSES) for part in (first, second)]
         return (
             float(1 - np.minimum(*(each / each.sum() for each in counts)).sum())
             if all(map(np.any, counts))

@@ -12,13 +12,13 @@ from priorseg.guided.auto.boxed import in_box
 from priorseg.guided.auto.search import candidates, centrality, likeliest, log_odds
 from priorseg.guided.auto.settle import settle
 from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
-from priorseg.guided.prompt import Prompt
 from priorseg.image.box import Box, move
 from priorseg.image.distance import distance_to
 from priorseg.image.field import Field, cells
 from priorseg.image.labels import main_pieces
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step
+from priorseg.prompts import Prompt
 
 _COVERED = 0.8  # a stroke or a rough piece that is met to this share needs no work of its own
 _SPECK = 0.02  # pieces of a rough mask below this share of the largest are stray voxels
@@ -113,7 +113,7 @@ class _Editor:
         seeds = self.prompt.inside[_held([given], self.prompt.inside)]
         windows = self.windows(seeds if len(seeds) else heart)
         mended = windows.predict(windows.around(*np.array(box)), given).marked_pieces(windows.inside)
-        estimates = [windows.again(mended), *candidates(windows, float((box.shape * self.spacing).max()))]
+        estimates = [windows.again(mended), *candidates(windows, float((self.spacing * box.shape).max()))]
         odds = [log_odds(windows, each, heart) + _ROUGH_WEIGHT * each.dice(given) for each in estimates]
         self.add(windows.follow(likeliest(estimates, odds), passes=1))
 
@@ -137,7 +137,7 @@ class _Editor:
             self._mend(touched, stroke[_held(touched, stroke)], adding=False)
 
     def _near(self, piece: Field, stroke: np.ndarray) -> bool:
-        reach_mm = _NEAR * (piece.box.shape * self.spacing).max()
+        reach_mm = _NEAR * (self.spacing * piece.box.shape).max()
         return bool(piece.box.grown(reach_mm / self.spacing).holds(stroke).any())
 
     def _mend(self, pieces: list[Field], mark: np.ndarray, adding: bool) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from priorseg.guided.auto.contours import EVEN, MIXED, draft, refine
 from priorseg.guided.auto.ellipses import expected_ellipse
 from priorseg.guided.auto.evidence import Evidence, Judge
-from priorseg.guided.scene import Scene
+from priorseg.guided.roi import Roi
 from priorseg.image.box import Box
 from priorseg.image.field import Field, cells
 from priorseg.image.labels import count
@@ -17,7 +17,7 @@ _DRAFT_ACROSS = {2: 56, 3: 26}
 _FINE_ACROSS = {2: 110, 3: 44}
 # The terms of each guess, and the size that it expects against the box.
 _GUESSES = (MIXED, 1.05), (EVEN, 0.86), (MIXED, 0.78), (EVEN, 0.59), (MIXED, 0.47)
-# Pairs are the weights on a clear scene and on a faint one.
+# Pairs are the weights on a clear roi and on a faint one.
 _WEIGHTS = Evidence(5.0, 42.0, 37.0, 1.8), Evidence(9.0, 28.0, 28.0, 3.5)
 _GAP_WEIGHT = {2: 22.0, 3: 9.0}  # against a guess that stays far from a face of the box
 _LEFTOVER_WEIGHT = 23.0  # against a guess that leaves behind something unlike the surroundings
@@ -34,16 +34,16 @@ class Proposal(Field):
 
 def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> Proposal:
     """The object in ``box`` that holds ``marks``, over all the guesses."""
-    scene = Scene(array, spacing, box, _DRAFT_ACROSS[array.ndim], _MARGIN)
-    barred, seeds = scene.beyond_box, cells(marks, scene.window, scene.shape)
-    guesses = [draft(scene, terms, size, barred, seeds) for terms, size in _GUESSES]
-    judge = Judge(scene)
+    roi = Roi(array, spacing, box, _DRAFT_ACROSS[array.ndim], _MARGIN)
+    barred, seeds = roi.beyond_box, cells(marks, roi.window, roi.shape)
+    guesses = [draft(roi, terms, size, barred, seeds) for terms, size in _GUESSES]
+    judge = Judge(roi)
     scores = np.array(
         [
             judge.odds(guess, _WEIGHTS)
             + _MARK_WEIGHT * count(guess & seeds) / max(count(seeds), 1)
-            - _GAP_WEIGHT[scene.ndim] * _widest_gap(scene, guess) ** 2
-            - _LEFTOVER_WEIGHT * _leftover(scene, judge, guess) ** 2
+            - _GAP_WEIGHT[roi.ndim] * _widest_gap(roi, guess) ** 2
+            - _LEFTOVER_WEIGHT * _leftover(roi, judge, guess) ** 2
             for guess in guesses
         ]
     )
@@ -51,33 +51,27 @@ def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray)
     chances /= chances.sum()
     blend = sum(np.float32(chance) * guess for chance, guess in zip(chances, guesses, strict=True))
     # Where the image says little, a simple shape is the safer bet.
-    share = np.float32(scene.between(*_ELLIPSE_SHARE))
-    return Proposal(
-        scene.window, (1 - share) * blend + share * expected_ellipse(scene) * ~barred, scene.faintness
-    )
+    share = np.float32(roi.between(*_ELLIPSE_SHARE))
+    return Proposal(roi.window, (1 - share) * blend + share * expected_ellipse(roi) * ~barred, roi.faintness)
 
 
 def refined(
     array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray, probability: Field, faintness: float
 ) -> Field:
-    """The mask that one more level set finds near ``probability``, on a finer scene."""
-    scene = Scene(array, spacing, box, _FINE_ACROSS[array.ndim], _MARGIN, faintness)
-    prior = probability.on(scene.window, scene.shape)
-    return Field(
-        scene.window, refine(scene, prior, scene.beyond_box, cells(marks, scene.window, scene.shape))
-    )
+    """The mask that one more level set finds near ``probability``, on a finer roi."""
+    roi = Roi(array, spacing, box, _FINE_ACROSS[array.ndim], _MARGIN, faintness)
+    prior = probability.on(roi.window, roi.shape)
+    return Field(roi.window, refine(roi, prior, roi.beyond_box, cells(marks, roi.window, roi.shape)))
 
 
-def _leftover(scene: Scene, judge: Judge, guess: np.ndarray) -> float:
+def _leftover(roi: Roi, judge: Judge, guess: np.ndarray) -> float:
     """The share of the box's ellipse that is neither in the guess nor like the surroundings."""
-    expected = scene.ellipse(0.85)
+    expected = roi.ellipse(0.85)
     rest = expected & ~guess
-    return judge.difference(rest, ~scene.ellipse(1.1)) * count(rest) / count(expected)
+    return judge.difference(rest, ~roi.ellipse(1.1)) * count(rest) / count(expected)
 
 
-def _widest_gap(scene: Scene, guess: np.ndarray) -> float:
+def _widest_gap(roi: Roi, guess: np.ndarray) -> float:
     """The largest distance from a face of the box to the guess, in half widths of the box."""
-    low, high = (
-        np.array(corner) * scene.steps + scene.corner - scene.steps / 2 for corner in Box.around(guess)
-    )
+    low, high = (np.array(corner) * roi.steps + roi.corner - roi.steps / 2 for corner in Box.around(guess))
     return float(max((low + 1).max(), (1 - high).max()))

@@ -40,7 +40,7 @@ def candidates(windows: Windows, least_mm: float = 0.0) -> list[Estimate]:
         least_mm,
         _SMALLEST_VOXELS * spacing.prod() ** (1 / len(spacing)),
         _SMALLEST_SHARE * widest_mm,
-        _AROUND_MARKS * (marked.shape * spacing).max(),
+        _AROUND_MARKS * (spacing * marked.shape).max(),
     )
 
     def estimate(side_mm: float) -> Estimate:

@@ -12,7 +12,7 @@ from priorseg.image.box import Box
 from priorseg.image.field import Field, cells
 from priorseg.image.labels import main_pieces
 from priorseg.networks.encoding import AROUND_MASK, View, denoised, window_sides
-from priorseg.networks.promptable import SIDES, predict
+from priorseg.networks.promptable import Network, predict
 
 CERTAIN = 8.0  # the largest logit
 _LEAST_VOXELS = 5  # of the scan, across a window
@@ -55,18 +55,22 @@ class Windows:
     def predict(
         self, window: Box, previous: Field | None = None, box: Box | None = None, mirrored: bool = False
     ) -> Estimate:
-        """The network's estimate in ``window``. Its ``mirrored`` one is a second opinion."""
-        shape = (SIDES[self.array.ndim],) * self.array.ndim
+        """The estimate in ``window``, by the boxed network given a box. ``mirrored`` is a second opinion."""
+        network = Network(self.array.ndim, boxed=box is not None)
+        shape, whole = network.shape, Box.whole(self.array.shape)
         image, nothing = denoised(sampled(self.array, window, shape)), np.zeros(shape, np.float32)
         flipped, order = _pose(image, window, mirrored)
+        flips = tuple(np.flatnonzero(flipped).tolist())
         # The marks are flipped before they are rounded to the window's voxels, so that rounding has no side.
         inside, outside = (
-            np.flip(
-                cells(np.where(flipped, np.add(*window) - 1 - marks, marks), window, shape),
-                np.flatnonzero(flipped),
-            )
+            np.flip(cells(np.where(flipped, np.add(*window) - 1 - marks, marks), window, shape), flips)
             for marks in (self.inside, self.outside)
         )
+        if box:  # where it meets the scan's edge, nothing says that the object ends
+            low, high = np.array(box)
+            box = Box.between(
+                np.where(low > 0, low, window.low), np.where(high < whole.high, high, window.high)
+            )
         view = View(
             image,
             inside,
@@ -74,11 +78,11 @@ class Windows:
             Field.filling(box).on(window, shape) if box else nothing,
             previous.on(window, shape) if previous else nothing,
         )
-        posed = (np.flip(each, np.flatnonzero(flipped)).transpose(order) for each in view)
-        logits, dice = predict(View(*map(np.ascontiguousarray, posed)))
+        posed = (np.flip(each, flips).transpose(order) for each in view)
+        logits, dice = predict(network, View(*map(np.ascontiguousarray, posed)))
         # The threshold that gives the highest Dice is half that Dice, so a doubtful outline is drawn wider.
         logits += (_BIAS if box is None else _BOX_BIAS) * math.log(2 / max(dice, 0.4) - 1)
-        logits = np.flip(logits.transpose(np.argsort(order)), np.flatnonzero(flipped)).clip(-CERTAIN, CERTAIN)
+        logits = np.flip(logits.transpose(np.argsort(order)), flips).clip(-CERTAIN, CERTAIN)
         if window.clipped(self.limits) != window:
             logits[
                 Field.filling(self.limits.grown(np.divide(window.shape, shape))).on(window, shape) == 0

@@ -16,9 +16,9 @@ import numpy as np
 from isal import igzip
 
 from priorseg.image.colours import rgb
+from priorseg.image.field import Field
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
-from priorseg.image.place import Patch
 from priorseg.image.units import PIXEL
 from priorseg.io.formats.colour import from_colours
 from priorseg.io.formats.nrrd_header import TEXT_ENCODINGS, dtype_of, grid_of, other_axes, read_header
@@ -31,9 +31,9 @@ from priorseg.io.formats.voxels import (
     write_voxels,
 )
 from priorseg.io.limits import check_size
-from priorseg.io.names import NAMES_KEY, decode_names, encode_names, given, on_one_line, shown
+from priorseg.io.names import NAMES_KEY, decode_names, encode_names, on_one_line
 from priorseg.io.options import Options
-from priorseg.io.segments import Segment, Segments, moved, structures_of
+from priorseg.segments import Segment, Segments, given, moved, shown, structures_of
 
 _UNPACKERS: dict[str, Any] = {
     "raw": nullcontext,
@@ -115,9 +115,9 @@ def _voxels(file: BinaryIO, fields: dict[str, Any], path: Path) -> np.ndarray:
 
 
 def _segments(header: dict[str, str], layers: np.ndarray, grid: Grid) -> Segments:
-    def draw(layer: int, value: int, name: str, target: Grid) -> Patch | None:
-        patch = Patch.around(layers[layer] == value if value else layers[layer] > 0)
-        return moved(patch, grid, target if grid.coincides(target) else target.in_itk, shown(value, name))
+    def draw(layer: int, value: int, name: str, target: Grid) -> Field | None:
+        field = Field.around(layers[layer] == value if value else layers[layer] > 0)
+        return moved(field, grid, target if grid.coincides(target) else target.in_itk, shown(value, name))
 
     items, exact = [], decode_names(header.get(NAMES_KEY))
     for number in sorted({int(found[1]) for key in header if (found := re.match(r"Segment(\d+)_", key))}):
@@ -138,8 +138,8 @@ def _slicer_fields(image: Image) -> list[str]:
         "Segmentation_MasterRepresentation:=Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset:=0 0 0",
     ]
-    for number, (value, name, patch) in enumerate(structures_of(image)):
-        low, high = ((*patch.box.low, 0), (*patch.box.high, 1)) if patch else ((0, 0, 0), (0, 0, 0))
+    for number, (value, name, field) in enumerate(structures_of(image)):
+        low, high = ((*field.box.low, 0), (*field.box.high, 1)) if field else ((0, 0, 0), (0, 0, 0))
         fields = {
             "ID": f"Segment_{value}",
             "Name": on_one_line(name),

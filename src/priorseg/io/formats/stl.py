@@ -8,7 +8,7 @@ from skimage.measure import marching_cubes
 from priorseg.errors import InputError
 from priorseg.image.grid import LPS_TO_RAS
 from priorseg.image.image import Image
-from priorseg.io.segments import structures_of
+from priorseg.segments import structures_of
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
@@ -16,13 +16,13 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "
 def write(file: BinaryIO, image: Image, name: str) -> None:
     """One closed surface a structure, through the middle of its voxels' outer faces."""
     affine, surfaces = LPS_TO_RAS @ image.grid.in_itk.affine, []
-    for _, _, patch in structures_of(image):
-        if patch:
-            padded = np.pad(np.atleast_3d(patch.values), 1)
+    for _, _, field in structures_of(image):
+        if field:
+            padded = np.pad(np.atleast_3d(field.values), 1)
             vertices, faces, _, _ = marching_cubes(
                 padded, 0.5, gradient_direction="ascent", method="lorensen"
             )
-            points = (vertices + (*patch.box.low, 0)[:3] - 1) @ affine[:3, :3].T + affine[:3, 3]
+            points = (vertices + (*field.box.low, 0)[:3] - 1) @ affine[:3, :3].T + affine[:3, 3]
             # A left-handed grid would turn the surface inside out.
             surfaces.append(points[faces if np.linalg.det(affine) > 0 else faces[:, ::-1]])
     if not surfaces:

@@ -75,7 +75,7 @@ class Hybrid:
     ) -> Prediction:
         progress(Step("locating", 0.0))
         upright = self._locate(scan)
-        orientations = [upright, *([] if guidance.prompts else self._likelier_turn(upright))]
+        orientations = [upright, *([] if guidance.prompt else self._likelier_turn(upright))]
         progress(Step("outlining", 0.2))
         outcomes = [(each, self._outline(each, guidance, random)) for each in orientations]
         located, candidates = max(outcomes, key=lambda pair: sum(each.fitness for each in pair[1].values()))
@@ -114,7 +114,8 @@ class Hybrid:
         self, located: _Located, guidance: Guidance, random: np.random.Generator
     ) -> dict[int, Candidate]:
         scan, probabilities, lattice, _ = located
-        guided = guidance.apply(probabilities, lattice, [each.radius_mm for each in self.structures])
+        radii_mm = [each.radius_mm for each in self.structures]
+        guided = guidance.apply(probabilities, lattice, scan.transform, radii_mm)
         jobs = zip(self.structures, guided, random.spawn(len(guided)), strict=True)
         candidates = map_threads(lambda job: job[0].outline(scan, job[1], lattice, job[2]), jobs)
         return {number: each for number, each in enumerate(candidates) if each}

@@ -9,11 +9,14 @@ from scipy import ndimage
 
 from priorseg.errors import InputError
 from priorseg.features.patch import Scale
+from priorseg.image.box import Box
 from priorseg.image.image import Image
 from priorseg.image.labels import ball_radius, label_boxes
 from priorseg.image.lattice import Lattice
 from priorseg.image.shear import Straightener
+from priorseg.image.squeeze import Squeeze
 from priorseg.intensity.histogram import quantiles, sample
+from priorseg.intensity.hounsfield import is_ct
 from priorseg.learned.data.cases import Case, LoadedCase
 from priorseg.learned.data.preprocessing import Preprocessing
 from priorseg.progress import Progress, Step
@@ -24,7 +27,6 @@ from priorseg.shape.overlap import Target
 _COARSE_VOXELS = {2: (10_000, 80_000), 3: (110_000, 500_000)}
 _ROUGH_VOXELS = {2: 2_500, 3: 14_000}
 _FINE_VOXELS = {2: 20_000, 3: 130_000}
-_ONLY_CT_BELOW = -100
 _MOST_SPACING_RATIO = 30  # no two scans of one kind differ more
 
 
@@ -154,9 +156,7 @@ def _checked(
 def _preprocessing(images: Sequence[Image]) -> Preprocessing:
     axes = Straightener(images[0].grid).grid.affine.copy()
     axes[:3, 3] = 0
-    if (ndim := images[0].array.squeeze().ndim) < 2:
-        raise InputError("The scan is a single line of voxels. Give a slice or a volume.")
-    return Preprocessing(ndim, len(images), axes)
+    return Preprocessing(len(Squeeze(Box.whole(images[0].grid.shape)).axes), len(images), axes)
 
 
 def _case_stats(case: LoadedCase, preprocessing: Preprocessing, wanted: Iterable[int] | None) -> _CaseStats:
@@ -178,11 +178,8 @@ def _case_stats(case: LoadedCase, preprocessing: Preprocessing, wanted: Iterable
         )
     lowest = [float(np.nanmin(array)) for array in scan.arrays]
     highest = [float(np.nanmax(array)) for array in scan.arrays]
-    is_ct = all(
-        image.modality == "CT" or (image.modality is None and low < _ONLY_CT_BELOW)
-        for image, (low, _) in zip(case.images, scan.windows, strict=True)
-    )
-    return _CaseStats(lattice, case.images[0].modality, is_ct, lowest, highest, structures)
+    are_ct = all(map(is_ct, case.images))
+    return _CaseStats(lattice, case.images[0].modality, are_ct, lowest, highest, structures)
 
 
 def _plan(

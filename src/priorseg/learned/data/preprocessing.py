@@ -12,7 +12,7 @@ from priorseg.errors import InputError
 from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
 from priorseg.image.lattice import Lattice, resample
-from priorseg.image.orient import array_on
+from priorseg.image.orient import aligned
 from priorseg.intensity.histogram import quantiles, sample
 from priorseg.learned.data.transform import Transform
 
@@ -106,7 +106,7 @@ class Preprocessing:
             raise InputError(
                 f"Expected {self.channels} channel(s), like the model's training scans, got {len(images)}."
             )
-        originals = [array_on(images[0].grid, image, f"channel {n}") for n, image in enumerate(images)]
+        originals = aligned(images)
         transform = self.transform(images[0].grid)
         arrays = [transform.forward(each) for each in originals]
         own = np.array([own_window(each) for each in arrays])  # which also refuses a blank scan

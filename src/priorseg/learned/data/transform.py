@@ -13,6 +13,7 @@ from priorseg.image.image import Image
 from priorseg.image.lattice import Lattice
 from priorseg.image.orient import turned_like
 from priorseg.image.shear import Straightener
+from priorseg.image.squeeze import long_axes
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Transform:
 
     @property
     def _kept_axes(self) -> np.ndarray:
-        return np.flatnonzero(np.array(self._aligned_grid.shape) > 1)
+        return long_axes(self._aligned_grid.shape)
 
     def _aligned(self, straight: np.ndarray) -> Image:
         image = Image(straight, grid=self._straightener.grid)

@@ -7,8 +7,9 @@ import numpy as np
 
 from priorseg.errors import InputError
 from priorseg.image.box import Box
+from priorseg.image.field import Field
 from priorseg.image.grid import LPS_TO_RAS, Grid
-from priorseg.image.place import Patch, placed
+from priorseg.image.place import placed
 from priorseg.image.polygons import filled
 from priorseg.io.formats.dicom.geometry import is_resampled
 from priorseg.io.limits import check_size
@@ -39,7 +40,7 @@ def slices_of(rings: Rings, grid: Grid) -> tuple[int, Slices] | None:
     return None
 
 
-def drawn(axis: int, slices: Slices, grid: Grid, xor: bool) -> Patch | None:
+def drawn(axis: int, slices: Slices, grid: Grid, xor: bool) -> Field | None:
     if not slices:
         return None
     points = np.concatenate([ring for _, rings in slices for ring in rings])
@@ -55,10 +56,10 @@ def drawn(axis: int, slices: Slices, grid: Grid, xor: bool) -> Patch | None:
             planes[level - box.low[axis]] |= filled(
                 [ring[:, within] - corner for ring in rings], planes.shape[1:], xor
             )
-    return Patch.around(np.moveaxis(planes, 0, axis).reshape(box.shape[: grid.ndim]), box.low[: grid.ndim])
+    return Field.around(np.moveaxis(planes, 0, axis).reshape(box.shape[: grid.ndim]), box.low[: grid.ndim])
 
 
-def as_slabs(rings: Rings, grid: Grid, xor: bool, reach: Callable[[np.ndarray], np.ndarray]) -> Patch | None:
+def as_slabs(rings: Rings, grid: Grid, xor: bool, reach: Callable[[np.ndarray], np.ndarray]) -> Field | None:
     """Rings from another reconstruction, each as thick as the slice that it was drawn on.
 
     ``reach`` gives, for a normal, the rows of ``slabs`` that the planes along it stand for.
@@ -77,8 +78,8 @@ def as_slabs(rings: Rings, grid: Grid, xor: bool, reach: Callable[[np.ndarray], 
     axis = int((climbs / np.linalg.norm(grid.affine[:3, :3], axis=0)).argmax())
     if np.delete(climbs * np.ptp(grid.to_index(points, "lps"), axis=0), axis).sum() > _FLAT_MM:
         canvas, axis = _canvas(points, normal, bounds, min(grid.spacing)), 2
-    patch = drawn(axis, _through_slabs(rings, normal, bounds, canvas, axis), canvas, xor)
-    return placed(patch, canvas, grid) if patch and canvas is not grid else patch
+    field = drawn(axis, _through_slabs(rings, normal, bounds, canvas, axis), canvas, xor)
+    return placed(field, canvas, grid) if field and canvas is not grid else field
 
 
 def normal_of(rings: Rings) -> np.ndarray:

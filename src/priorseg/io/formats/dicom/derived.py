@@ -10,13 +10,14 @@ from pydicom.uid import generate_uid
 
 from priorseg.errors import InputError
 from priorseg.image.coding import Code
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
-from priorseg.image.place import Patch
 from priorseg.io.formats.dicom.attributes import item, items, number, text
 from priorseg.io.formats.dicom.frames import Frame
 from priorseg.io.formats.dicom.geometry import Source, image_key, is_resampled
 from priorseg.io.formats.dicom.header import Header
-from priorseg.io.names import decode_names, given, on_one_line
+from priorseg.io.names import decode_names, on_one_line
+from priorseg.segments import given
 
 _Piece = TypeVar("_Piece")
 _DATE, _ANY = r"\d{4}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"(?s).*"
@@ -145,10 +146,10 @@ def value_and_name(number: int, label: str, description: str) -> tuple[int, str]
     return number, given(label)
 
 
-def bridged(patch: Patch | None, grid: Grid) -> Patch | None:
+def bridged(field: Field | None, grid: Grid) -> Field | None:
     """On a resampled series, each interpolated slice takes the labels of the nearest true one."""
-    if patch is None or not is_resampled(grid):
-        return patch
-    picks = source_of(grid).stand_ins() - patch.box.low[2]
-    values = patch.values.take(picks, axis=2, mode="clip") & (picks >= 0) & (picks < patch.box.shape[2])
-    return Patch.around(np.asarray(values), (*patch.box.low[:2], 0))
+    if field is None or not is_resampled(grid):
+        return field
+    picks = source_of(grid).stand_ins() - field.box.low[2]
+    values = field.values.take(picks, axis=2, mode="clip") & (picks >= 0) & (picks < field.box.shape[2])
+    return Field.around(np.asarray(values), (*field.box.low[:2], 0))

@@ -9,8 +9,8 @@ from pydicom import Dataset
 
 from priorseg.errors import InputError
 from priorseg.image.coding import Coding
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
-from priorseg.image.place import Patch
 from priorseg.io.formats.dicom.attributes import items, number, numbers, stored_bytes, text
 from priorseg.io.formats.dicom.contours import Rings, as_slabs, drawn, is_across, slabs, slices_of
 from priorseg.io.formats.dicom.derived import (
@@ -23,8 +23,7 @@ from priorseg.io.formats.dicom.derived import (
 )
 from priorseg.io.formats.dicom.geometry import Source
 from priorseg.io.formats.dicom.header import Header
-from priorseg.io.names import shown
-from priorseg.io.segments import Segment, Segments, warn_of_clipping
+from priorseg.segments import Segment, Segments, shown, warn_of_clipping
 
 
 def read(header: Header) -> Segments:
@@ -53,7 +52,7 @@ class _StructureSet:
     def __init__(self, header: Header) -> None:
         self.header = header
 
-    def draw(self, name: str, frame_uid: str, contours: Sequence[Dataset], grid: Grid) -> Patch | None:
+    def draw(self, name: str, frame_uid: str, contours: Sequence[Dataset], grid: Grid) -> Field | None:
         check_belongs(self.header, frame_uid, grid)
         contours = of_this_volume(contours, (items(each, "ContourImageSequence") for each in contours), grid)
         rings, grid = _rings(contours), grid.in_itk

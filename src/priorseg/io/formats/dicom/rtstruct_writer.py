@@ -10,15 +10,15 @@ from pydicom import Dataset, FileMetaDataset, uid
 from priorseg.errors import InputError
 from priorseg.image.coding import Coding
 from priorseg.image.colours import rgb
+from priorseg.image.field import Field
 from priorseg.image.grid import LPS_TO_RAS, Grid
 from priorseg.image.image import Image
-from priorseg.image.place import Patch
 from priorseg.image.polygons import traced
 from priorseg.io.formats.dicom.attributes import item
 from priorseg.io.formats.dicom.derived import code_item, reference, short_name, source_of, study_of, uid_of
 from priorseg.io.formats.dicom.geometry import Source, thickness_mm
 from priorseg.io.names import encode_names
-from priorseg.io.segments import structures_of
+from priorseg.segments import structures_of
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 
@@ -39,7 +39,7 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
         RTReferencedSeriesSequence=[series],
     )
     regions, outlines, observations = [], [], []
-    for number, (value, label, patch) in enumerate(list(structures_of(image)) or [(1, "label 1", None)]):
+    for number, (value, label, field) in enumerate(list(structures_of(image)) or [(1, "label 1", None)]):
         coding = image.codings.get(value, Coding())
         regions.append(
             item(
@@ -52,7 +52,7 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
             )
         )
         outlines.append(item(ReferencedROINumber=value, ROIDisplayColor=rgb(number)))
-        if contours := patch and _contours(patch, source, image.grid):
+        if contours := field and _contours(field, source, image.grid):
             outlines[-1].ContourSequence = contours
         observations.append(_observation(value, coding))
     dataset.update(
@@ -98,8 +98,8 @@ def _observation(value: int, coding: Coding) -> Dataset:
     return observation
 
 
-def _contours(patch: Patch, source: Source, grid: Grid) -> list[Dataset]:
-    affine, planes, low = LPS_TO_RAS @ grid.affine, np.atleast_3d(patch.values), (*patch.box.low, 0)[:3]
+def _contours(field: Field, source: Source, grid: Grid) -> list[Dataset]:
+    affine, planes, low = LPS_TO_RAS @ grid.affine, np.atleast_3d(field.values), (*field.box.low, 0)[:3]
     contours = []
     for header, frame, place in zip(source.headers, source.frames, source.places, strict=True):
         if not 0 <= (level := round(place) - low[2]) < planes.shape[2]:

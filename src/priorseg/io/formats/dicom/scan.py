@@ -18,8 +18,8 @@ from priorseg.io.formats.dicom.stacks import choose, stacks_of
 from priorseg.io.formats.dicom.volumes import volumes
 from priorseg.io.limits import check_size
 from priorseg.io.options import Options
-from priorseg.io.segments import Segments
 from priorseg.io.walk import files_under
+from priorseg.segments import Segments
 
 
 def read(path: Path, options: Options) -> Image | Segments:

@@ -8,8 +8,8 @@ from pydicom import Dataset
 
 from priorseg.errors import InputError
 from priorseg.image.coding import Coding
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
-from priorseg.image.place import Patch
 from priorseg.image.units import sized
 from priorseg.io.formats.dicom.attributes import items, number, text
 from priorseg.io.formats.dicom.derived import (
@@ -24,8 +24,7 @@ from priorseg.io.formats.dicom.frames import Frame
 from priorseg.io.formats.dicom.geometry import SAME_PLACE_MM, grid_at, heights, is_resampled, thickness_mm
 from priorseg.io.formats.dicom.header import Header
 from priorseg.io.formats.dicom.pixels import decoded
-from priorseg.io.names import shown
-from priorseg.io.segments import Segment, Segments, moved
+from priorseg.segments import Segment, Segments, moved, shown
 
 _THICKER = 1.25  # frames this many times as thick as a scan's slices came from another reconstruction
 
@@ -57,7 +56,7 @@ class _Frames:
         if self.kind != "LABELMAP" and not all(self.owners):
             raise ValueError("a frame does not say which segment it shows")
 
-    def draw(self, key: int, name: str, target: Grid) -> Patch | None:
+    def draw(self, key: int, name: str, target: Grid) -> Field | None:
         check_belongs(self.header, self.header.text("FrameOfReferenceUID"), target)
         own = [frame for frame in self.frames if self.kind == "LABELMAP" or self.owners[frame.number] == key]
         own = [frame for frame in own if self._picture(frame, key).any()]
@@ -72,7 +71,7 @@ class _Frames:
         mask = np.zeros((*grid.shape, 1)[:3], bool, "F")
         for frame in shown_here:
             mask[..., slices[frame.number]] |= self._picture(frame, key).T
-        return bridged(moved(Patch.around(mask.reshape(grid.shape)), grid, target, name), target)
+        return bridged(moved(Field.around(mask.reshape(grid.shape)), grid, target, name), target)
 
     @cached_property
     def _pixels(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from priorseg.io.formats.dicom.attributes import item, items
 from priorseg.io.formats.dicom.derived import code_item, reference, short_name, source_of, study_of, uid_of
 from priorseg.io.formats.dicom.geometry import Source, thickness_mm
 from priorseg.io.names import encode_names
-from priorseg.io.segments import structures_of
+from priorseg.segments import structures_of
 
 _UNSAID = (
     "PatientID",
@@ -40,9 +40,9 @@ def write(file: BinaryIO, image: Image, name: str) -> None:
     whole = Box.whole(image.grid.shape)
     numbers = np.zeros(image.grid.shape, np.min_scalar_type(len(structures)), "F")
     descriptions = []
-    for number, (value, label, patch) in enumerate(structures or [(1, "label 1", None)], 1):
-        if patch:
-            numbers[move(patch.values, patch.box, whole)] = number
+    for number, (value, label, field) in enumerate(structures or [(1, "label 1", None)], 1):
+        if field:
+            numbers[move(field.values, field.box, whole)] = number
         descriptions.append(_description(number, value, label, image.codings.get(value, Coding())))
     pictures = np.atleast_3d(numbers).T[np.rint(source.places).astype(int)]
     stand_ins = _stand_ins(source, image.grid)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +16,14 @@ from priorseg.image.image import Image
 from priorseg.io.files import READERS, ending, files_of, load
 from priorseg.io.formats.voxels import partner
 from priorseg.io.options import Options
-from priorseg.io.segments import Segments
 from priorseg.io.walk import files_listed
+from priorseg.segments import Segments
 
 if TYPE_CHECKING:
     from priorseg.io.formats.dicom.stacks import Stack
 
+_LONGEST_NAME_BYTES = 200
+_DEVICE = re.compile(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # names that Windows keeps for itself
 _NEVER_DICOM = (".json", ".csv", ".txt", ".html", ".raw", ".psm", ".stl", ".bval", ".bvec", ".tsv")
 
 
@@ -71,6 +74,14 @@ def catalogue(folder: Path, without: Iterable[Path] = ()) -> list[Entry]:
     return sorted(
         [*entries, *(_dicom_entries(unknown, folder) if unknown else ())], key=lambda entry: entry.name
     )
+
+
+def case_name(name: str) -> str:
+    """A name that any file system takes, however deep the entry lies. BIDS names need no folders."""
+    last = name.rpartition("/")[2]
+    flat = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", last if last.startswith("sub-") else name).lstrip(".")
+    flat = _DEVICE.sub(r"\1_", flat)
+    return flat.encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore") or "case"
 
 
 def _dicom_entries(paths: list[Path], folder: Path) -> Iterator[Entry]:

@@ -8,13 +8,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from priorseg.datasets.catalogue import Entry
 from priorseg.errors import InputError
 from priorseg.image.image import Image, as_image
-from priorseg.io.catalogue import Entry
 from priorseg.io.options import Options
-from priorseg.io.segments import Segments
+from priorseg.segments import Segments
 
-Source = Image | ArrayLike | str | PathLike[str] | Entry
+Source = Image | ArrayLike | str | PathLike[str] | Entry | Segments
 
 
 def channels(scan: Source | Sequence[Source], options: Options | None = None) -> list[Image]:
@@ -42,4 +42,6 @@ def prompt_mask(mask: Source, scan: Image) -> Image:
 def _opened(source: Any, options: Options) -> Image | Segments:
     if isinstance(source, str | PathLike):
         source = Entry.of(Path(source))
-    return source.load(options) if isinstance(source, Entry) else as_image(source)
+    if isinstance(source, Entry):
+        return source.load(options)
+    return source if isinstance(source, Segments) else as_image(source)

@@ -1,12 +1,13 @@
-"""Structures as files hold them: each on its own, perhaps overlapping, perhaps with no grid."""
+"""The type of labels and of results: named structures, which may overlap, and may have no grid."""
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -15,14 +16,15 @@ import numpy as np
 from priorseg.errors import InputError, NeedsChoice
 from priorseg.image.box import Box, move
 from priorseg.image.coding import Coding
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
 from priorseg.image.image import Image
 from priorseg.image.labels import as_labels
 from priorseg.image.orient import array_on
-from priorseg.image.place import Patch, is_clipped, placed
-from priorseg.io.names import given, shown
+from priorseg.image.place import is_clipped, placed
 
 _MOST_LABELS = 2048
+_NAMELESS = re.compile(r"label \d+")
 
 
 class Segment(NamedTuple):
@@ -33,9 +35,14 @@ class Segment(NamedTuple):
 
     value: int
     name: str
-    draw: Callable[[Grid], Patch | None]
+    draw: Callable[[Grid], Field | None]
     coding: Coding | None = None
     has_contours: bool = False
+
+    @classmethod
+    def of(cls, value: int, field: Field | None, grid: Grid) -> Segment:
+        """A nameless structure with these voxels of ``grid``."""
+        return cls(value, "", partial(moved, field, grid, name=shown(value, None)))
 
     def __str__(self) -> str:
         return shown(self.value, self.name)
@@ -43,7 +50,7 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Segments:
-    """The structures of a file, and its own grid if it has one.
+    """The structures of a file or a result, and their own grid if they have one.
 
     ``selective`` is True for a list of what someone chose to contour, which says nothing of other structures.
     ``exact`` ones belong only on a grid of the very same voxels.
@@ -55,26 +62,31 @@ class Segments:
     exact: bool = False
 
     @classmethod
-    def of(cls, image: Image, exact: bool = True) -> Segments:
-        """The labels of a label map."""
+    def of(cls, image: Image, exact: bool = True, values: Iterable[int] | None = None) -> Segments:
+        """The labels of a label map. With its ``values`` given, no voxel is read until one is drawn."""
         labels = as_labels(image.array, "label image")
-        used = Patch.around(labels)
-        flat = used.values.ravel("K") if used else np.empty(0, int)
-
-        def draw(value: int, grid: Grid) -> Patch | None:
-            patch = Patch.around(used.values == value, used.box.low) if used else None
-            return moved(patch, image.grid, grid, shown(value, image.names.get(value)))
-
-        values = sorted({*np.unique(flat[flat > 0]).tolist(), *image.names} - {0})
-        if len(values) > _MOST_LABELS:
+        used: Field | None = Field(Box.whole(labels.shape), labels)
+        if values is None:
+            used = Field.around(labels)
+            flat = used.values.ravel("K") if used else np.empty(0, int)
+            values = {*np.unique(flat[flat > 0]).tolist(), *image.names} - {0}
+        names = {value: given(image.names.get(value)) for value in sorted(values)}
+        if len(names) > _MOST_LABELS:
             raise InputError(
-                f"It has {len(values)} values, and a mask may have {_MOST_LABELS}. Check that it is no scan."
+                f"It has {len(names)} values, and a mask may have {_MOST_LABELS}. Check that it is no scan."
             )
         items = (
-            Segment(value, given(image.names.get(value)), partial(draw, value), image.codings.get(value))
-            for value in values
+            Segment(
+                value,
+                name,
+                partial(_label_drawn, used, image.grid, value, shown(value, name)),
+                image.codings.get(value),
+            )
+            for value, name in names.items()
         )
-        return cls(tuple(items), image.grid, image.selective, exact)
+        segments = cls(tuple(items), image.grid, image.selective, exact)
+        vars(segments)["mask"] = image  # it need not be painted again
+        return segments
 
     @classmethod
     def listed(cls, items: Iterable[Segment], grid: Grid | None) -> Segments:
@@ -86,6 +98,11 @@ class Segments:
             items[number] = each._replace(value=next(free)) if each.value in seen else each
             seen.add(each.value)
         return cls(tuple(items), grid, selective=True)
+
+    @cached_property
+    def mask(self) -> Image:
+        """One label map on their own grid."""
+        return self.flattened(allow_overlap=True)
 
     def check_on(self, grid: Grid, name: str) -> None:
         if self.exact and self.grid:
@@ -104,14 +121,16 @@ class Segments:
         self.check_on(grid, "label image")
         top = max((each.value for each in self.items), default=0)
         labels = np.zeros(grid.shape, np.min_scalar_type(top), "F")
-        drawn = [(each, patch) for each in self.items if (patch := each.draw(grid))]
+        drawn = [(each, field) for each in self.items if (field := each.draw(grid))]
         self._report_lost({each.value for each, _ in drawn}, grid, each_one)
         shared: Counter[tuple[int, int]] = Counter()
-        for each, (box, mask) in sorted(drawn, key=lambda pair: -np.count_nonzero(pair[1].values)):
-            under = labels[box.slices][mask]
+        sizes: Counter[int] = Counter()
+        for each, field in drawn:
+            sizes[each.value] += int(np.count_nonzero(field.values))
+        for each, field in drawn:
+            under = paint(labels, field, each.value, sizes)
             for value, voxels in zip(*np.unique(under[under > 0], return_counts=True), strict=True):
                 shared[int(value), each.value] += int(voxels) * (value != each.value)
-            labels[box.slices][mask] = each.value
         names = {each.value: each.name for each in self.items if each.name}
         if +shared and not allow_overlap:
             pairs = "; ".join(
@@ -149,24 +168,49 @@ class Segments:
         warnings.warn(f"{lost} {cause}. It has no voxels in the mask.", stacklevel=3)
 
 
+def shown(value: int, name: str | None) -> str:
+    """What to call a label, with or without a name."""
+    return name or f"label {value}"
+
+
+def given(name: str | None) -> str:
+    """The name, or "" if it is only what ``shown`` calls a label without one."""
+    return "" if not name or _NAMELESS.fullmatch(name) else name
+
+
+def paint(labels: np.ndarray, field: Field, value: int, sizes: Mapping[int, float]) -> np.ndarray:
+    """Give the voxels of ``field`` this value, and return those that they had.
+
+    The smaller structure keeps a shared voxel, as a lesion does in its organ.
+    """
+    block = labels[field.box.slices]
+    under, smaller = block[field.values], [other for other in sizes if sizes[other] < sizes[value]]
+    block[field.values] = np.where(np.isin(under, smaller), under, value) if under.any() else value
+    return under
+
+
+def _label_drawn(used: Field | None, source: Grid, value: int, name: str, target: Grid) -> Field | None:
+    return moved(used and Field.around(used.values == value, used.box.low), source, target, name)
+
+
 def warn_of_clipping(name: str) -> None:
     warnings.warn(f"Part of {name} lies outside the scan, and is left out.", stacklevel=3)
 
 
-def moved(patch: Patch | None, source: Grid, target: Grid, name: str) -> Patch | None:
-    """A patch of ``source`` on ``target``. A grid with no position is taken to lie on the other."""
-    if patch is None or source is target or source.coincides(target):
-        return patch
+def moved(field: Field | None, source: Grid, target: Grid, name: str) -> Field | None:
+    """A field of ``source`` on ``target``. A grid with no position is taken to lie on the other."""
+    if field is None or source is target or source.coincides(target):
+        return field
     if source.placed and target.placed:
-        seen = placed(patch, source, target)
-        if seen and is_clipped(patch, source, target):
+        seen = placed(field, source, target)
+        if seen and is_clipped(field, source, target):
             warn_of_clipping(name)
         return seen
-    whole = move(patch.values, patch.box, Box.whole(source.shape))
-    return Patch.around(array_on(target, Image(whole, grid=source), "mask"))
+    whole = move(field.values, field.box, Box.whole(source.shape))
+    return Field.around(array_on(target, Image(whole, grid=source), "mask"))
 
 
-def structures_of(image: Image) -> Iterator[tuple[int, str, Patch | None]]:
+def structures_of(image: Image) -> Iterator[tuple[int, str, Field | None]]:
     """Each label of a mask that is to be written: its value, what to call it, and its voxels."""
     for each in Segments.of(image).items:
         yield each.value, str(each), each.draw(image.grid)

@@ -10,7 +10,7 @@ from priorseg.image.filters import resize
 Option = TypeVar("Option")
 
 
-class Chance(np.random.Generator):
+class Random(np.random.Generator):
     """A seeded generator with a few more distributions."""
 
     def __init__(self, *seed: int) -> None:

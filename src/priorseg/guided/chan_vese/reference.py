@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from priorseg.errors import InputError
-from priorseg.guided.prompt import Prompt
 from priorseg.guided.settings import Settings
 from priorseg.image.filters import blur
 from priorseg.intensity.fcm import fuzzy_labels
 from priorseg.intensity.histogram import Histogram
 from priorseg.intensity.hmrf import hmrf_em
+from priorseg.prompts import Prompt
 
 _MOST_CLASSES = 5
 _PRICE_OF_A_CLASS = 0.03  # another class must tell the start from the rest better by this much

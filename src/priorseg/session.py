@@ -1,78 +1,54 @@
-"""The structures on one scan, how each was made, and undo. There is no Qt here."""
+"""The editing session of any viewer: the structures on one scan, undo, and the training folder."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from itertools import count
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 import priorseg as ps
-from priorseg.image.box import Box
-from priorseg.image.place import Patch
+from priorseg.guided.job import correct_guided, segment_guided
+from priorseg.guided.settings import Settings
+from priorseg.image.field import Field
+from priorseg.io.atomic import all_or_none
+from priorseg.progress import Progress
+from priorseg.prompts import Prompt
 from priorseg.segmentation import size_text
+from priorseg.segments import paint, shown
 
 _MOST_UNDO_STEPS = 50
-
-
-@dataclass(frozen=True)
-class Marks:
-    """Prompts in the scan's indices. A click is a stroke of one voxel."""
-
-    box: Box | None = None
-    inside: tuple[np.ndarray, ...] = ()
-    outside: tuple[np.ndarray, ...] = ()
-
-    def then(self, later: Marks) -> Marks:
-        """The marks that stand. A box starts afresh, and a stroke overrules the box and any stroke it crosses."""
-        if later.box:
-            return later
-
-        def spared(strokes: Sequence[np.ndarray], opposed: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-            taken = {tuple(voxel) for stroke in opposed for voxel in stroke}
-            return tuple(stroke for stroke in strokes if taken.isdisjoint(map(tuple, stroke)))
-
-        inside, outside = spared(self.inside, later.outside), spared(self.outside, later.inside)
-        return Marks(None, inside + later.inside, outside + later.outside)
-
-    def arguments(self, grid: ps.Grid) -> dict[str, Any]:
-        clicks = [stroke[0] for stroke in self.inside if len(stroke) == 1]
-        given: dict[str, Any] = {
-            "points": clicks,
-            "exclude": [voxel for each in self.outside for voxel in each],
-        }
-        if len(clicks) < len(self.inside):
-            given["scribbles"] = np.zeros(grid.shape, np.uint8)
-            given["scribbles"][tuple(np.concatenate(self.inside).T)] = 1
-        return given
+_MODEL = "model.psm"
 
 
 @dataclass(frozen=True)
 class Part:
     """A structure, and the ``marks`` that it has had since it came from a box, a model, a file or the brush.
 
-    ``covered`` is what its outline took from larger structures, to give back.
+    ``covered`` is what lay under its outline, to give back.
     """
 
     name: str
-    marks: Marks = field(default_factory=Marks)
+    marks: Prompt
     confidence: float | None = None
     status: str = ""
     reason: str = ""
-    covered: Patch | None = None
+    covered: Field | None = None
     prompted: bool = True  # made by marks alone
 
 
-class Workspace:
+class Session:
     """``labels`` lies on the scan's own grid. Whoever changes it calls ``commit``."""
 
     def __init__(self, scan: ps.Image) -> None:
         self.scan, self.unsaved = scan, False
         self.labels = np.zeros(scan.grid.shape, np.uint8, "F")
         self.parts: dict[int, Part] = {}
+        self._no_marks = Prompt(scan.grid.ndim)
         self._voxels: Counter[int] = Counter()
         self._committed: tuple[np.ndarray, dict[int, Part]] = self.labels.copy("F"), {}
         self._history: list[tuple[np.ndarray, np.ndarray, dict[int, Part]]] = []
@@ -93,7 +69,7 @@ class Workspace:
         )
         if label > 255:
             raise ps.InputError("The viewer holds at most 255 structures. Delete one first.")
-        self.parts[label] = Part(name or self._free_name(label), Marks())
+        self.parts[label] = Part(name or self._free_name(label), self._no_marks)
         return label
 
     def rename(self, label: int, name: str) -> None:
@@ -109,45 +85,45 @@ class Workspace:
         del self.parts[label]
         self.commit()
 
-    def outliner(self, label: int, marks: Marks) -> Any:
+    def outliner(self, label: int, marks: Prompt) -> Callable[[Progress], tuple[Prompt, ps.Segmentation]]:
         """The work that new marks call for, on any thread. Its result goes to ``take_outline``."""
         if marks.box:
-            return lambda progress: (marks, ps.segment(self.scan, box=marks.box, progress=progress))
+            return lambda progress: (marks, segment_guided(self.scan, marks, Settings(), progress))
         if self._voxels[label]:
             marks = self.parts[label].marks.then(marks)
-        elif not marks.inside:
+        elif not marks:
             raise ps.InputError("There is nothing to remove from yet. Click in the object first.")
-        mask, given = self.labels == label, marks.arguments(self.scan.grid)
-        return lambda progress: (marks, ps.correct(self.scan, mask, **given, progress=progress))
+        mask = self.scan.with_array((self.labels == label).view(np.uint8))
+        return lambda progress: (marks, correct_guided(self.scan, mask, 1, marks, progress))
 
-    def take_outline(self, label: int, marks: Marks, result: ps.Segmentation) -> None:
-        """Where structures meet, the smaller keeps the voxel, as a lesion does in its organ."""
+    def take_outline(self, label: int, marks: Prompt, result: ps.Segmentation) -> None:
         if label not in self.parts:
             return
         part = self.parts[label]
         prompted = bool(part.prompted or marks.box or not self._voxels[label])
         self._erase(label)
-        (structure,), covered = result.structures, None
-        if patch := Patch.around(result.mask.array):
-            block = self.labels[patch.box.slices]
-            yields = np.array([not value or self._voxels[value] > structure.voxels for value in range(256)])
-            taken = (patch.values > 0) & yields[block]
-            covered, block[taken] = Patch.around(block * taken, patch.box.low), label
+        (structure,), (segment,), covered = result.structures, result.segments.items, None
+        if field := segment.draw(self.scan.grid):
+            covered = Field(field.box, self.labels[field.box.slices] * field.values)
+            paint(self.labels, field, label, {**self._voxels, 0: np.inf, label: structure.voxels})
         status = structure.status if prompted else "edited"
         self.parts[label] = Part(part.name, marks, None, status, structure.reason, covered, prompted)
         self.commit()
 
     def take_mask(self, mask: ps.Image, structures: Sequence[ps.Structure] = ()) -> None:
         """Lay a model's or a file's structures over the others, in place of those with the same names."""
-        verdicts = {each.label: each for each in structures}
-        for value in verdicts or np.unique(mask.array[mask.array > 0]).tolist():
-            verdict = verdicts.get(value)
-            name = verdict.name if verdict else mask.names.get(value, f"label {value}")
+        assessed = {each.label: each for each in structures}
+        for value in assessed or np.unique(mask.array[mask.array > 0]).tolist():
+            structure = assessed.get(value)
+            name = structure.name if structure else shown(value, mask.names.get(value))
             label = self._labelled(name) or self.add(name, value if value < 256 else 0)
             self._erase(label)
             self.labels[mask.array == value] = label
-            judged = (verdict.confidence, verdict.status, verdict.reason) if verdict else (None, "", "")
-            self.parts[label] = Part(name, Marks(), *judged, prompted=False)
+            self.parts[label] = part = Part(name, self._no_marks, prompted=False)
+            if structure:
+                self.parts[label] = replace(
+                    part, confidence=structure.confidence, status=structure.status, reason=structure.reason
+                )
         self.commit()
 
     def clear_unused(self) -> None:
@@ -161,20 +137,21 @@ class Workspace:
         for label in set(np.union1d(old, new).tolist()) - {0} if by_hand else ():
             self.parts[label] = Part(
                 self.parts[label].name if label in self.parts else self._free_name(label),
+                self._no_marks,
                 status="edited",
                 prompted=False,
             )
         self._history = [*self._history[-_MOST_UNDO_STEPS:], (changed, old, parts)]
-        self._settle(changed, old, new)
+        self._account(changed, old, new)
 
     def undo(self) -> None:
         if self._history:
             changed, old, parts = self._history.pop()
             flat = self.labels.T.reshape(-1)
             new, flat[changed], self.parts = flat[changed], old, dict(parts)
-            self._settle(changed, new, old)
+            self._account(changed, new, old)
 
-    def _settle(self, changed: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+    def _account(self, changed: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
         self._voxels.update(
             dict(enumerate((np.bincount(new, minlength=256) - np.bincount(old, minlength=256)).tolist()))
         )
@@ -182,9 +159,9 @@ class Workspace:
         self._committed, self.unsaved = (self._committed[0], dict(self.parts)), True
 
     def _erase(self, label: int) -> None:
-        if patch := self.parts[label].covered:
-            block = self.labels[patch.box.slices]
-            np.copyto(block, patch.values, where=(block == label) & np.isin(patch.values, list(self.parts)))
+        if field := self.parts[label].covered:
+            block = self.labels[field.box.slices]
+            np.copyto(block, field.values, where=(block == label) & np.isin(field.values, list(self.parts)))
         if self._voxels[label]:
             np.copyto(self.labels, 0, where=self.labels == label)
 
@@ -196,3 +173,41 @@ class Workspace:
 
     def _free_name(self, label: int) -> str:
         return next(name for number in count(label) if not self._labelled(name := f"structure {number}"))
+
+
+@dataclass
+class Training:
+    """The folder of scans that have been labelled so far, if one is chosen, and the model in use."""
+
+    folder: Path | None = None
+    model: ps.Model | None = None
+
+    @property
+    def cases(self) -> int:
+        return len(list(self.folder.glob("labels/[!.]*"))) if self.folder else 0
+
+    def use(self, folder: Path) -> None:
+        """Take up a folder, and the model in it if there is one."""
+        self.folder = folder
+        self.model = ps.load_model(folder / _MODEL) if (folder / _MODEL).exists() else self.model
+
+    def add(self, session: Session, case: str) -> None:
+        assert self.folder is not None
+        # Named by its voxels too, so that it replaces its own earlier labels and never another scan's.
+        name = f"{case}_{sha256(np.asfortranarray(session.scan.array).T.data).hexdigest()[:8]}"
+        with all_or_none():
+            ps.write(self.folder / "images" / f"{name}.nii.gz", session.scan)
+            ps.write(self.folder / "labels" / f"{name}.seg.nrrd", session.mask)
+        session.unsaved = False
+
+    def trainer(self) -> Callable[[Progress], ps.Model]:
+        """The work of training on the folder, on any thread. It leaves the model there too."""
+        if not (self.cases and (folder := self.folder)):
+            raise ps.InputError("The training folder is empty. Outline a scan, and add it first.")
+
+        def work(progress: Progress) -> ps.Model:
+            model = ps.train(folder / "images", folder / "labels", progress=progress)
+            model.save(folder / _MODEL)
+            return model
+
+        return work

@@ -37,7 +37,7 @@ class User:
 
     @property
     def labels(self):
-        return self.panel.workspace.labels
+        return self.panel.session.labels
 
     def press(self, text):
         self.qtbot.mouseClick(self.panel.controls.buttons[text], Qt.MouseButton.LeftButton)
@@ -49,7 +49,7 @@ class User:
 
     def pixel(self, voxel):
         """Scroll to a voxel and say where it is on the screen, judging by the layer's data alone."""
-        layer, scan = self.panel.canvas.structures, self.panel.workspace.scan
+        layer, scan = self.panel.canvas.structures, self.panel.session.scan
         marked = np.zeros(scan.grid.shape, bool)
         marked[tuple(voxel)] = True
         world = np.array(layer.data_to_world(np.argwhere(self.panel.canvas._display.shown(marked))[0]))
@@ -79,7 +79,7 @@ def user(qtbot, tmp_path):
     qtbot.wait(200)
     viewer.reset_view()
     yield User(qtbot, viewer, panel)
-    panel.workspace.unsaved = False
+    panel.session.unsaved = False
     viewer.close()
 
 
@@ -111,20 +111,20 @@ def test_two_drags_make_a_box_in_3d(user):
     user.drag((4, 7, 6), (20, 7, 20), (32, 7, 26))
     assert (user.viewer.dims.order, user.labels.any()) == ((1, 0, 2), False)
     user.drag((18, 3, 16), (18, 8, 16), (20, 11, 16))
-    assert user.panel.workspace.parts[1].marks.box == ((4, 3, 6), (33, 12, 27))
+    assert user.panel.session.parts[1].marks.box == ((4, 3, 6), (33, 12, 27))
     assert (user.viewer.dims.order, dice(user.labels, BALLS[0]) > 0.95) == ((0, 1, 2), True)
 
 
 def test_scribbles_and_the_brush_mend_a_mask_and_are_undone(user):
     bitten = BALLS[0] & (np.indices(SHAPE)[0] < 24)
-    user.panel.take(user.panel.workspace.scan.with_array(bitten.astype(np.uint8)))
+    user.panel.take(user.panel.session.scan.with_array(bitten.astype(np.uint8)))
     user.press("Scribble")
     user.drag((26, 7, 14), (26, 7, 18))
     assert dice(user.labels, BALLS[0]) > dice(bitten, BALLS[0]) + 0.04
     mended = user.labels.copy()
     user.press("Brush")
     user.drag((60, 7, 8))
-    assert (user.labels[60, 7, 8], user.panel.workspace.parts[1].status) == (1, "edited")
+    assert (user.labels[60, 7, 8], user.panel.session.parts[1].status) == (1, "edited")
     user.press("Undo")
     assert np.array_equal(user.labels, mended)
 

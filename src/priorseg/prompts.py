@@ -1,9 +1,9 @@
-"""What the user pointed at, checked and split into one prompt an object."""
+"""What the user pointed at."""
 
 from __future__ import annotations
 
-from collections.abc import Sized
-from dataclasses import dataclass, replace
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from priorseg.image.grid import Grid, by
 from priorseg.image.image import Image
 from priorseg.image.labels import as_labels, count
 from priorseg.image.orient import array_on
+from priorseg.image.squeeze import Squeeze, long_axes
 
 _OBJECT, _BACKGROUND = 1, 2
 _COUNTING = "Indices count (column, row, slice) from 0."
@@ -23,17 +24,26 @@ _COUNTING = "Indices count (column, row, slice) from 0."
 
 @dataclass(frozen=True)
 class Prompt:
-    """The hints about one object. Marks are voxel indices, one voxel a row.
+    """Boxes and marks on a scan of ``ndim`` axes. Marks are voxel indices, one voxel a row.
 
-    ``seeds`` are the clicks and strokes on the object, ``avoid`` those on the background, and ``rough``
-    the pieces of a rough mask.
+    ``seeds`` are the strokes on the object, ``avoid`` those on the background, and ``rough`` the pieces of a
+    rough mask. A click is a stroke of one voxel.
     """
 
     ndim: int
-    box: Box | None
-    seeds: tuple[np.ndarray, ...]
-    avoid: tuple[np.ndarray, ...]
-    rough: tuple[np.ndarray, ...]
+    boxes: tuple[Box, ...] = ()
+    seeds: tuple[np.ndarray, ...] = ()
+    avoid: tuple[np.ndarray, ...] = ()
+    rough: tuple[np.ndarray, ...] = ()
+
+    def __bool__(self) -> bool:
+        """Whether anything marks an object."""
+        return bool(self.boxes or self.seeds or self.rough)
+
+    @property
+    def box(self) -> Box | None:
+        """That of a prompt for one object."""
+        return self.boxes[0] if self.boxes else None
 
     @cached_property
     def inside(self) -> np.ndarray:
@@ -47,30 +57,42 @@ class Prompt:
         """Several groups of marks as one."""
         return np.concatenate([np.empty((0, self.ndim), int), *groups])
 
-    def within(self, block: Box) -> Prompt:
-        """The prompt as seen from ``block``, without the axes along which the block is one voxel long."""
-        axes = np.array(block.shape) > 1
+    def within(self, squeeze: Squeeze) -> Prompt:
+        """The prompt as seen from a block."""
         groups = (
-            tuple(local[:, axes] for marks in group if len(local := block.local(marks)))
+            tuple(squeeze.kept(local) for marks in group if len(local := squeeze.block.local(marks)))
             for group in (self.seeds, self.avoid, self.rough)
         )
-        box = self.box and Box.between(*(np.subtract(corner, block.low)[axes] for corner in self.box))
-        return Prompt(int(axes.sum()), box, *groups)
+        return Prompt(len(squeeze.axes), tuple(map(squeeze.forward, self.boxes)), *groups)
+
+    def then(self, later: Prompt) -> Prompt:
+        """What stands after both. A box starts afresh, and a stroke ends a box and strokes it crosses."""
+
+        def spared(strokes: tuple[np.ndarray, ...], opposed: np.ndarray) -> tuple[np.ndarray, ...]:
+            taken = set(map(tuple, opposed))
+            return tuple(stroke for stroke in strokes if taken.isdisjoint(map(tuple, stroke)))
+
+        seeds, avoid = spared(self.seeds, later.outside), spared(self.avoid, later.inside)
+        return later if later.boxes else Prompt(self.ndim, (), seeds + later.seeds, avoid + later.avoid)
+
+    def per_object(self, grid: Grid) -> list[Prompt]:
+        """One prompt a box, or this one if there is no box."""
+        for seed in self.seeds if self.boxes else ():
+            if not any(each.holds(seed).any() for each in self.boxes):
+                raise InputError(f"The mark at {seed[0].tolist()} lies in no box. Move it, or widen a box.")
+        seeds, rough = (_shared_out(groups, self.boxes, grid) for groups in (self.seeds, self.rough))
+        shares = zip(self.boxes, seeds, rough, strict=True)
+        return [Prompt(self.ndim, (box,), own, self.avoid, pieces) for box, own, pieces in shares] or [self]
 
 
 def parse(
-    grid: Grid,
-    box: ArrayLike | None,
-    points: ArrayLike | None,
-    exclude: ArrayLike | None,
-    init: Image | ArrayLike | None,
-    scribbles: Image | ArrayLike | None,
-    needed: bool = True,
-) -> list[Prompt]:
-    """One prompt a box, or a single one if there is no box. Unless ``needed``, it may be blank."""
-    boxes = [] if box is None else parse_boxes(box, grid)
-    seeds = tuple(parse_points(points, grid, "point")[:, None])
-    avoid = tuple(parse_points(exclude, grid, "point to exclude")[:, None])
+    grid: Grid, box: ArrayLike | None = None, points: ArrayLike | None = None,
+    exclude: ArrayLike | None = None, init: Image | None = None, scribbles: Image | None = None,
+) -> Prompt:  # fmt: skip
+    """The prompt that the arguments of ``segment`` state, checked."""
+    boxes = () if box is None else tuple(_boxes(box, grid))
+    seeds = tuple(_points(points, grid, "point")[:, None])
+    avoid = tuple(_points(exclude, grid, "point to exclude")[:, None])
     if scribbles is not None:
         strokes = as_labels(array_on(grid, scribbles, "scribble image"), "scribbles")
         if strokes.max() > _BACKGROUND:
@@ -82,22 +104,16 @@ def parse(
     rough = () if init is None else _pieces(array_on(grid, init, "starting mask") > 0)
     if init is not None and not rough:
         raise InputError("The starting mask is empty. Mark part of the object in it.")
-    if needed and not (boxes or seeds or rough):
-        raise InputError(
-            "Nothing marks the object. Give a box, a point, a starting mask, or scribbles with label 1."
-        )
-    prompt = Prompt(grid.ndim, None, seeds, avoid, rough)
+    prompt = Prompt(grid.ndim, boxes, seeds, avoid, rough)
     both = np.isin(*(np.ravel_multi_index(marks.T, grid.shape) for marks in (prompt.inside, prompt.outside)))
     for voxel in prompt.inside[both]:
         raise InputError(f"Voxel {voxel.tolist()} is marked both in and out. Remove one of the marks.")
-    for seed in seeds if boxes else ():
-        if not any(each.holds(seed).any() for each in boxes):
-            raise InputError(f"The mark at {seed[0].tolist()} lies in no box. Move it, or widen a box.")
-    shares = zip(boxes, _shared_out(seeds, boxes, grid), _shared_out(rough, boxes, grid), strict=True)
-    return [replace(prompt, box=box, seeds=own, rough=pieces) for box, own, pieces in shares] or [prompt]
+    return prompt
 
 
-def _shared_out(groups: tuple[np.ndarray, ...], boxes: list[Box], grid: Grid) -> list[tuple[np.ndarray, ...]]:
+def _shared_out(
+    groups: tuple[np.ndarray, ...], boxes: Sequence[Box], grid: Grid
+) -> list[tuple[np.ndarray, ...]]:
     """For each box, its own groups of marks, cut off at its faces.
 
     A group belongs to the box that holds most of it, and among equals to the one with the nearest middle.
@@ -129,7 +145,7 @@ def _numbers(given: ArrayLike, rows: tuple[int, ...], expected: str) -> np.ndarr
     return np.rint(values).astype(int)
 
 
-def parse_points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
+def _points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
     if given is None or (isinstance(given, Sized) and not len(given)):
         return np.empty((0, grid.ndim), int)
     points = _numbers(given, (grid.ndim,), f"each {name} to be made")
@@ -140,7 +156,7 @@ def parse_points(given: ArrayLike | None, grid: Grid, name: str) -> np.ndarray:
     return points
 
 
-def parse_boxes(given: ArrayLike, grid: Grid) -> list[Box]:
+def _boxes(given: ArrayLike, grid: Grid) -> list[Box]:
     boxes = []
     for low, high in _numbers(given, (2, grid.ndim), "each box to be two corners"):
         name = f"The box from {low.tolist()} to {high.tolist()}"
@@ -153,7 +169,7 @@ def parse_boxes(given: ArrayLike, grid: Grid) -> list[Box]:
         boxes.append(Box.between(low, high).clipped(Box.whole(grid.shape)))
         if not all(boxes[-1].shape):
             raise InputError(f"{name} is outside the image of {by(grid.shape)} voxels. {_COUNTING}")
-        if sum(length > 1 for length in boxes[-1].shape) < 2:
+        if len(long_axes(boxes[-1].shape)) < 2:
             raise InputError(f"{name} covers only a line of voxels. Widen it.")
     return boxes
 

@@ -9,30 +9,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from priorseg.guided.prompt import Prompt
-from priorseg.guided.reference import class_reference, scribble_reference
+from priorseg.guided.chan_vese.reference import class_reference, scribble_reference
 from priorseg.guided.settings import SCRIBBLED, Settings
 from priorseg.image.box import Box
 from priorseg.image.distance import distance_to
 from priorseg.image.field import cells
 from priorseg.image.labels import main_pieces
+from priorseg.image.lattice import Lattice, ellipse
 from priorseg.intensity.background import foreground
 from priorseg.intensity.histogram import Histogram, histogram
 from priorseg.levelset.pyramid import evolve_far
 from priorseg.levelset.solver import Contour, Costs, Table, evolve, level_set
 from priorseg.progress import Progress
+from priorseg.prompts import Prompt
 
 _START_SIZE = 0.8  # of the ellipse in the box
 _CLICK_VOXELS = 3  # the radius of the ball that starts at a mark
 _HOLE_COST = 0.25
 
 
-def outline_published(
+def outline_chan_vese(
     array: np.ndarray, spacing: np.ndarray, prompt: Prompt, settings: Settings, progress: Progress
 ) -> tuple[Contour, Settings]:
     """The contour over all of ``array``, and the settings with every choice filled in."""
     # With no prompt, the object is its classes all over the scan, numbered as ``tissue`` numbers them.
-    everywhere = not (prompt.box or prompt.seeds or prompt.rough)
+    everywhere = not prompt
     whole, known = Box.whole(array.shape), foreground(array) if everywhere else np.isfinite(array)
     binned = histogram(array, known)
     seeds, avoid = cells(prompt.inside, whole), cells(prompt.outside, whole)
@@ -92,14 +93,9 @@ def _start(prompt: Prompt, whole: Box, spacing: np.ndarray) -> np.ndarray:
     for seed in prompt.seeds:
         near = Box.of_points(seed).grown(_CLICK_VOXELS).clipped(whole)
         start[near.slices] |= distance_to(cells(seed, near), spacing) <= _CLICK_VOXELS * spacing.min()
-    return _ellipse(prompt.box, whole, _START_SIZE) if prompt.box and not start.any() else start
-
-
-def _ellipse(box: Box, whole: Box, size: float) -> np.ndarray:
-    lines = zip(whole.shape, box.low, box.shape, strict=True)
-    squares = sum(
-        np.ix_(
-            *(((np.arange(n, dtype=np.float32) + 0.5 - low) * 2 / width - 1) ** 2 for n, low, width in lines)
-        )
+    if start.any() or not prompt.box:
+        return start
+    voxels = Lattice(whole.shape, np.zeros(prompt.ndim), np.ones(prompt.ndim))
+    return ellipse(
+        voxels.squared_radii(np.mean(prompt.box, axis=0), np.divide(prompt.box.shape, 2)), _START_SIZE**2
     )
-    return np.asarray(squares <= max(size**2, np.min(squares)))

@@ -12,7 +12,7 @@ from priorseg.image.labels import ball_radius
 from priorseg.intensity.histogram import quantiles
 
 CLASSES = 24
-_NOISE_OVER_SLOPE = (0.012, 0.052)  # in radii: below the first a scene is clear, above the second faint
+_NOISE_OVER_SLOPE = (0.012, 0.052)  # in radii: below the first a roi is clear, above the second faint
 _CLASS_REACH = 1.4  # classes span this many contrasts either side of the object, and the noise
 _DENOISING = 0.02  # blur at the worst noise, in radii
 _CELL_RADII = {2: 0.25, 3: 0.36}  # the width of the cells in which the background is counted
@@ -21,12 +21,12 @@ _EDGE_FLOOR = 0.35
 _EDGE_SCALE = 1.4
 
 
-class Scene:
+class Roi:
     """The voxels of ``window``, which is ``box`` and a margin, at about ``across`` voxels across the box.
 
     ``axes`` are coordinates that run from -1 to 1 across the box, from ``corner`` in ``steps``, and
-    ``radius`` is their length.
-    ``faintness`` is 0 where the edges near the box's rim stand well above the noise, and 1 where they are faint.
+    ``radius`` is their length. ``faintness`` is 0 where the edges near the box's rim stand well above the
+    noise, and 1 where they are faint.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class Scene:
         return blur(array, np.maximum(radii * self.radius_mm / self.spacing, at_least))
 
     def between(self, clear: float, faint: float) -> float:
-        """A setting for this scene, from its values for a clear scene and for a faint one."""
+        """A setting for this roi, from its values for a clear roi and for a faint one."""
         return clear + (faint - clear) * self.faintness
 
     def ellipse(self, size: float) -> np.ndarray:

@@ -8,8 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from priorseg.errors import InputError
-from priorseg.io.names import given, shown
-from priorseg.io.segments import Segment, Segments
+from priorseg.segments import Segment, Segments, given, shown
 
 Wanted = Mapping[Any, str] | Iterable[int | str]
 """Values or names, or a mapping from them to new names. Text may list spellings: "Liver,liver_ct=liver"."""

@@ -1,33 +1,22 @@
 """Matching the structures of two masks, by name or by value, and scoring each."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
+from priorseg.choices import Choice, chosen, every_structure
 from priorseg.errors import InputError
 from priorseg.image.box import Box, move
+from priorseg.image.field import Field
 from priorseg.image.grid import Grid
-from priorseg.image.place import Patch
-from priorseg.io.choices import Choice, Wanted, every_structure, parse_choices
-from priorseg.io.options import Options
-from priorseg.io.segments import Segment, Segments
-from priorseg.io.sources import Source, segments_of
+from priorseg.image.image import Image
 from priorseg.metrics import Score, score
+from priorseg.segments import Segment, Segments
 
 _ROOM = 4096  # voxels around a grid that may have been cropped to its structures
-
-
-def evaluate(prediction: Source, truth: Source, labels: Wanted | None = None) -> dict[int, Score]:
-    """Score each structure that either mask holds, or those of ``labels``, under its value in the truth.
-
-    Structures are matched by name where both masks name them, and otherwise by value. A black-and-white
-    mask (0 and 255) matches a mask of 0 and 1.
-    """
-    sides = segments_of(prediction, Options()), segments_of(truth, Options())
-    scores = compare(*sides, None if labels is None else parse_choices(labels))
-    return {choice.value: each for choice, each in scores.items() if each}
 
 
 def compare(
@@ -47,9 +36,24 @@ def compare(
         if found and not wanted and truth.selective:
             scores[choice] = None
         elif found or wanted:
-            box = reduce(Box.joined, [patch.box for patch in found + wanted])
+            box = reduce(Box.joined, [field.box for field in found + wanted])
             scores[choice] = score(_united(found, box), _united(wanted, box), grid)
     return scores
+
+
+def named_scores(
+    mask: Image, truth: Segments, choices: Sequence[Choice] | None
+) -> tuple[dict[int, dict[str, Any]], Image]:
+    """The scores of the mask's own structures, by their values, and the reference of those structures."""
+    stored = Segments.of(mask)
+    own, truth = introduced(stored, truth, choices), introduced(truth, stored, choices)
+    choices = [each for each in choices or every_structure([truth.items, own.items]) if each.among(own.items)]
+    scores = compare(own, truth, choices, mask.grid) if choices else {}
+    values = {choice: choice.among(own.items)[0].value for choice in scores}
+    if len(values) == len(stored.items) == 1:
+        values = dict.fromkeys(values, stored.items[0].value)
+    reference = chosen(truth, choices).flattened(mask.grid, allow_overlap=True)
+    return {values[choice]: asdict(score) for choice, score in scores.items() if score}, reference
 
 
 def _common_grid(prediction: Segments, truth: Segments) -> Grid:
@@ -85,11 +89,11 @@ def introduced(side: Segments, other: Segments, choices: Sequence[Choice] | None
     return replace(side, items=(own,))
 
 
-def _drawn(segments: Sequence[Segment], grid: Grid) -> list[Patch]:
-    return [patch for each in segments if (patch := each.draw(grid))]
+def _drawn(segments: Sequence[Segment], grid: Grid) -> list[Field]:
+    return [field for each in segments if (field := each.draw(grid))]
 
 
-def _united(patches: Sequence[Patch], box: Box) -> np.ndarray:
+def _united(fields: Sequence[Field], box: Box) -> np.ndarray:
     return reduce(
-        np.logical_or, (move(each.values, each.box, box) for each in patches), np.zeros(box.shape, bool)
+        np.logical_or, (move(each.values, each.box, box) for each in fields), np.zeros(box.shape, bool)
     )

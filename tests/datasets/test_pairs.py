@@ -1,7 +1,7 @@
 import pytest
 
 import priorseg as ps
-from priorseg.io.pairs import label_names, pair_files
+from priorseg.datasets.pairs import label_names, pair_files
 
 # Scans, labels, and the subject that they belong to.
 LAYOUTS = [

@@ -7,11 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from priorseg.datasets.sources import prompt_mask
 from priorseg.errors import InputError
 from priorseg.image.grid import Frame, Grid
 from priorseg.image.image import Image
 from priorseg.io.markups import Markups, read_markups
-from priorseg.io.sources import prompt_mask
 
 
 @dataclass(frozen=True)

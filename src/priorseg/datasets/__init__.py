@@ -1,0 +1,1 @@
+"""Finding scans and masks in folders and tables, and pairing them."""

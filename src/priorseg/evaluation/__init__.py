@@ -1,0 +1,1 @@
+"""Scoring masks against their references."""

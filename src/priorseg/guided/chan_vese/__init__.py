@@ -1,0 +1,1 @@
+"""The variants of Hmida et al., as they are published."""
