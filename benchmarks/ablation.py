@@ -1,5 +1,6 @@
 """What each part of the hybrid gives."""
 
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -9,7 +10,6 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.learning import outcomes, scores
-from benchmarks.models import Models
 from benchmarks.tables import print_header, print_row
 from benchmarks.tasks import ORGANS, TASKS
 from priorseg.features import maps
@@ -32,7 +32,8 @@ ABLATIONS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 }
 
 
-def run(models: Models) -> None:
+def run(options: Namespace) -> None:
+    models = options.models
     print_header("Hybrid, first two folds", *ORGANS.values())
     task = TASKS["btcv, eight organs"]._replace(name="btcv, four organs", labels=ORGANS)
     for name, ablated in ABLATIONS.items():

@@ -1,8 +1,8 @@
 """A batch on two workers against one, and the parent's memory over a thousand small cases."""
 
-import argparse
 import subprocess
 import sys
+from argparse import Namespace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,6 @@ import numpy as np
 
 import priorseg as ps
 from benchmarks.tables import print_header, print_row
-from benchmarks.tasks import ORGANS, pairs
 from benchmarks.timing import command, timed
 
 _MEASURED = (
@@ -20,9 +19,8 @@ _MEASURED = (
 )
 
 
-def scaling(data: Path, model: Path | None, folder: Path) -> None:
-    if model is None:
-        ps.train(pairs(data / "btcv")[:9], labels=ORGANS).save(model := folder / "model.psm")
+def scaling(data: Path, organs: ps.Model, folder: Path) -> None:
+    organs.save(model := folder / "model.psm")
     times = []
     for jobs in "1", "2":
         words = "batch", data / "btcv" / "images", "-o", folder / jobs, "--model", model, "--jobs", jobs
@@ -48,15 +46,7 @@ def many(folder: Path) -> None:
         print_row(count, f"{seconds:.1f}", int(printed), f"{(out / 'report.html').stat().st_size / 1e6:.1f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
-    parser.add_argument("--model", type=Path, help="a model of the four organs, to save training one")
-    arguments = parser.parse_args()
+def run(options: Namespace) -> None:
     with TemporaryDirectory() as folder:
-        scaling(arguments.data, arguments.model, Path(folder))
+        scaling(options.data, options.models.four_organs(), Path(folder))
         many(Path(folder))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,8 +1,7 @@
 """Dice from a box, a loose box and one click, beside the published variants, a peer and the ellipse."""
 
-import argparse
+from argparse import Namespace
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
@@ -31,20 +30,14 @@ def scores(case: Case, random: np.random.Generator, compare: bool) -> dict[str, 
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds <set>/images and <set>/labels")
-    parser.add_argument("--lesions", type=Path, help="the synthetic liver lesions, laid out as a set")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--ours-only", action="store_true")
-    arguments = parser.parse_args()
-    others = () if arguments.ours_only else (*VARIANTS, *PEERS)
+def run(options: Namespace) -> None:
+    others = () if options.ours_only else (*VARIANTS, *PEERS)
     print_header("Task", "Cases", *OURS, *others)
     for task, name, labels in TASKS:
-        folder = arguments.lesions if name == "lesions" else arguments.data / name
+        folder = options.lesions if name == "lesions" else options.data / name
         if folder is None:
             continue
-        random, results = np.random.default_rng(arguments.seed), defaultdict(list)
+        random, results = np.random.default_rng(options.seed), defaultdict(list)
         for case in cases(folder, labels):
             for view in [case.largest_slice()] + [case] * (case.truth.ndim == 3):
                 results[view.truth.ndim].append(scores(view, random, bool(others)))
@@ -56,7 +49,3 @@ def main() -> None:
                 *ours,
                 *(np.mean([row[column] for row in rows]) for column in others),
             )
-
-
-if __name__ == "__main__":
-    main()

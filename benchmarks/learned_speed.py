@@ -1,11 +1,10 @@
 """Time and peak memory of training and applying a model, and the swarm beside pyswarms."""
 
-import argparse
 import contextlib
 import resource
 import tempfile
+from argparse import Namespace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -76,10 +75,8 @@ def swarm_against_peer(model: ps.Model, truth: ps.Image) -> None:
         print_row(f"Best of {runs}", ours, theirs, f"{theirs / ours:.0f}x", "{:.3f}, {:.3f}".format(*scores))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
-    cases = pairs(parser.parse_args().data / "btcv")
+def run(options: Namespace) -> None:
+    cases = pairs(options.data / "btcv")
     blur, (scan, truth) = blur_seconds(), cases[0]
     print_header("Work", "Seconds", f"Blurs of {blur:.2f} s", "Peak memory, MB")
 
@@ -105,7 +102,3 @@ def main() -> None:
                 ),
             )
         swarm_against_peer(model, truth)
-
-
-if __name__ == "__main__":
-    main()

@@ -27,6 +27,9 @@ class Models:
     data: Path
     folder: Path
 
+    def four_organs(self) -> ps.Model:
+        return next(self.folds(TASKS["btcv, four organs"])).model
+
     def folds(self, task: Task) -> Iterator[Fold]:
         for number, (training, testing) in enumerate(task.splits(self.data)):
             if task.model:

@@ -1,6 +1,6 @@
 """The experiments of both papers on our data, and what a user might pick instead."""
 
-import argparse
+from argparse import Namespace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,22 +36,10 @@ def against_a_network(data: Path, count: int) -> None:
         print_row(name, f"{seconds:.0f}", *means)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds <set>/images and <set>/labels")
-    parser.add_argument("parts", nargs="*", default=["hmida", "afifi", "unet"], help="hmida, afifi, unet")
-    parser.add_argument("--lesions", type=Path, help="the synthetic liver lesions, laid out as a set")
-    parser.add_argument("--folds", type=int, default=1, help="for the U-Net, at seven minutes each")
-    arguments = parser.parse_args()
-    if "hmida" in arguments.parts:
-        hmida.run(arguments.data, arguments.lesions)
-    if "afifi" in arguments.parts:
-        afifi.run(arguments.data)
-    if "unet" in arguments.parts and find_spec("torch"):
-        against_a_network(arguments.data, arguments.folds)
-    elif "unet" in arguments.parts:
+def run(options: Namespace) -> None:
+    hmida.run(options.data, options.lesions)
+    afifi.run(options.data)
+    if find_spec("torch"):
+        against_a_network(options.data, 1)
+    else:
         print("\nThe U-Net needs PyTorch: pip install torch")
-
-
-if __name__ == "__main__":
-    main()

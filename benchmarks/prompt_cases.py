@@ -11,6 +11,7 @@ import priorseg as ps
 from benchmarks.guided_cases import Case, cases
 from priorseg.image.filters import resize
 
+CASES = 6  # of each task, by default
 _ENLARGED_PIXELS = 2000
 
 
@@ -46,10 +47,10 @@ TASKS = (
 )
 
 
-def suite(data: Path, lesions: Path, count: int) -> Iterator[tuple[str, list[Case]]]:
+def suite(data: Path, lesions: Path | None, count: int) -> Iterator[tuple[str, list[Case]]]:
     """Up to ``count`` cases of each task, as slices, as volumes, and enlarged if they are pictures."""
-    for task in TASKS:
-        found = list(islice(_cases(data, lesions, task, count), 0, count * task.every, task.every))
+    for task in (task for task in TASKS if lesions or task.folder != "lesions"):
+        found = list(islice(task_cases(data, lesions, task, count), 0, count * task.every, task.every))
         yield task.name, [case.largest_slice() for case in found]
         if found[0].truth.ndim == 3:
             yield task.name, found
@@ -57,7 +58,7 @@ def suite(data: Path, lesions: Path, count: int) -> Iterator[tuple[str, list[Cas
             yield f"{task.name}, enlarged", [_enlarged(case.largest_slice()) for case in found]
 
 
-def _cases(data: Path, lesions: Path, task: Task, count: int) -> Iterator[Case]:
+def task_cases(data: Path, lesions: Path, task: Task, count: int) -> Iterator[Case]:
     folder = lesions if task.folder == "lesions" else data / task.folder
     if (folder / "images").is_dir():
         return cases(folder, (task.label,))

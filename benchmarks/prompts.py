@@ -1,10 +1,9 @@
 """Dice and time from a box, a loose box and up to five clicks, on varied structures, beside SAM 2.1."""
 
-import argparse
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -15,17 +14,17 @@ from benchmarks.guided_cases import LOOSE, TIGHT, Case
 from benchmarks.prompt_cases import suite
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import blur_seconds, timed
-from priorseg.guided.auto import boxed, outline, settle
+from priorseg.guided.auto import boxed, settle
 from priorseg.image.box import Box
 from priorseg.metrics import dice
 
 COLUMNS = "Box", "Loose box", "1 click", "3 clicks", "5 clicks", "5 at once"
 _CLICKS, _HARM = 5, 0.05
-# Each takes one part out of the method, by the constant that weighs it.
+# Each takes one part out of the method.
 ABLATIONS = {
-    "proposal": (boxed, "_PROPOSAL_SHARE", 0.0),
+    "proposal": (boxed, "VOTERS", boxed.VOTERS[:3]),
+    "networks": (boxed, "VOTERS", boxed.VOTERS[3:]),
     "edge": (settle, "_EDGE_WEIGHT", 0.0),
-    "restart": (outline, "_KEEP_WEIGHT", 1e3),
 }
 
 
@@ -89,32 +88,20 @@ def report(results: dict[str, dict[str, list[Trial]]]) -> None:
         print_row(name, *(f"{np.median(each):.3f} ({max(each):.2f})" for each in times))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds <set>/images and <set>/labels")
-    parser.add_argument("lesions", type=Path, help="the synthetic liver lesions, laid out as a set")
-    parser.add_argument("--cases", type=int, default=6, help="of each task")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--ours-only", action="store_true")
-    parser.add_argument("--without", choices=ABLATIONS, help="take one part out of our method")
-    arguments = parser.parse_args()
-    if arguments.without:
-        setattr(*ABLATIONS[arguments.without])
+def run(options: Namespace) -> None:
+    if options.without:
+        setattr(*ABLATIONS[options.without])
     tools: list[Any] = [Ours()]
-    if not arguments.ours_only:
+    if not options.ours_only:
         from benchmarks.sam import Sam
 
         tools.append(Sam())
     results: dict[str, dict[str, list[Trial]]] = defaultdict(dict)
-    for task, cases in suite(arguments.data, arguments.lesions, arguments.cases):
+    for task, cases in suite(options.data, options.lesions, options.cases):
         ndim = cases[0].truth.ndim
         for tool in tools if ndim == 2 else tools[:1]:
             if (name := f"{tool.name}, {ndim}-D") not in results:
                 trial(tool, cases[0], np.random.default_rng(0))  # warms up
-            random = np.random.default_rng([arguments.seed, crc32(task.encode())])
+            random = np.random.default_rng([options.seed, crc32(task.encode())])
             results[name][task] = [trial(tool, case, random) for case in cases]
     report(results)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """Reading a 512x512x150 CT, as a DICOM series and as NIfTI, against SimpleITK."""
 
-import argparse
+from argparse import Namespace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,10 +31,8 @@ def simpleitk(path: Path) -> np.ndarray:
     return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(names))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds ircadb/image")
-    data = parser.parse_args().data
+def run(options: Namespace) -> None:
+    data = options.data
     print_header("Stored as", "Ours, s", "SimpleITK, s", "Ratio")
     with TemporaryDirectory() as name:
         # The stems differ, or SimpleITK would open the plain file in place of the gzipped one.
@@ -47,7 +45,3 @@ def main() -> None:
             assert np.array_equal(ps.read(path).array.T, simpleitk(path))
             ours, theirs = (timed(partial(read, path))[0] for read in (ps.read, simpleitk))
             print_row(path.name, ours, theirs, f"{ours / theirs:.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 """Every feature on tiny and huge inputs: through the library, the command and a batch, with peak memory."""
 
-import argparse
 import contextlib
+from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from scipy import ndimage
 import priorseg as ps
 from benchmarks.stand_ins import Pair, coronal_kidneys
 from benchmarks.tables import print_header, print_row
-from benchmarks.tasks import ORGANS, pairs
+from benchmarks.tasks import pairs
 from benchmarks.timing import command, command_with_memory, timed
 from priorseg.image.box import Box
 from priorseg.image.labels import main_pieces
@@ -81,18 +81,10 @@ def measure(name: str, pair: Pair, model: ps.Model) -> None:
         print_row(name, feature, library, f"{seconds:.1f}", megabytes, batched)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
-    parser.add_argument("--model", type=Path, help="a model of the four organs, to save training one")
-    arguments = parser.parse_args()
-    abdomen = pairs(arguments.data / "btcv")
-    model = ps.load_model(arguments.model) if arguments.model else ps.train(abdomen[3:], labels=ORGANS)
+def run(options: Namespace) -> None:
+    abdomen = pairs(options.data / "btcv")
+    model = options.models.four_organs()
     print_header("Input", "Feature", "Library, s", "Command, s", "Its peak, MB", "Batch of one, s")
     with TemporaryDirectory() as folder, contextlib.chdir(folder):
         for each in inputs(abdomen, model):
             measure(*each)
-
-
-if __name__ == "__main__":
-    main()

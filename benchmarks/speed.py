@@ -1,7 +1,7 @@
 """Our time beside the fastest peer's, on the same input in the same process."""
 
-import argparse
 import tempfile
+from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
@@ -75,16 +75,10 @@ def on_their_own(case: Case, folder: Path) -> None:
     print_row("Its first run, extra for compiling", extra, f"{extra / blur:.1f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
-    folder = parser.parse_args().data / "btcv"
+def run(options: Namespace) -> None:
+    folder = options.data / "btcv"
     scan, labels = (ps.read(folder / kind / "case0005.nii.gz") for kind in ("images", "labels"))
     case = Case(scan, labels.array == _KIDNEY)
     against_peers(case)
     with tempfile.TemporaryDirectory() as scratch:
         on_their_own(case, Path(scratch))
-
-
-if __name__ == "__main__":
-    main()

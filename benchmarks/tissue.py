@@ -1,7 +1,7 @@
 """Tissue classes on BrainWeb, and their time, beside ANTs, DIPY and scikit-fuzzy."""
 
-import argparse
 import tempfile
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -64,12 +64,8 @@ RACES: list[tuple[str, Callable[[np.ndarray], np.ndarray], str, Callable[[np.nda
 ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds brainweb/images and brainweb/labels")
-    parser.add_argument("--ours-only", action="store_true")
-    arguments = parser.parse_args()
-    folder = arguments.data / "brainweb"
+def run(options: Namespace) -> None:
+    folder = options.data / "brainweb"
     truth, cases = ps.read(folder / "labels" / "phantom.nii.gz").array, dict(scans(folder / "images"))
 
     def scores(labels: np.ndarray) -> str:
@@ -87,7 +83,7 @@ def main() -> None:
             "--overwrite",
         )
     print("\nThe whole command takes {:.1f} s and {} MB.".format(*cost))
-    if not arguments.ours_only:
+    if not options.ours_only:
         print_header(
             "Ours on `t1_pn3_rf20`", "Peer", "Ours, s", "Peer, s", "Ratio", "Our Dice", "Peer's Dice"
         )
@@ -105,7 +101,3 @@ def main() -> None:
                 scores(labels),
                 scores(peer_labels),
             )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,8 +1,7 @@
 """From a click to the outline and the table, in the real napari window. Needs a display, or xvfb-run."""
 
-import argparse
 import time
-from pathlib import Path
+from argparse import Namespace
 
 import napari
 import numpy as np
@@ -31,12 +30,8 @@ def click_seconds(panel: Panel, scan: ps.Image, click: np.ndarray) -> float:
     return seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds btcv/images and btcv/labels")
-    kidneys = [
-        each for each in cases(parser.parse_args().data / "btcv", (3, 4)) if each.truth.shape[0] == 512
-    ]
+def run(options: Namespace) -> None:
+    kidneys = [each for each in cases(options.data / "btcv", (3, 4)) if each.truth.shape[0] == 512]
     panel, random = open_window(None, None, Options()), np.random.default_rng(0)
     print_header("Click on a kidney", "Cases", "Median, s", "Slowest, s")
     for name, views in (
@@ -46,7 +41,3 @@ def main() -> None:
         times = [click_seconds(panel, each.scan, each.click(random)) for each in views]
         print_row(name, len(times), float(np.median(times)), max(times))
     napari.current_viewer().close()
-
-
-if __name__ == "__main__":
-    main()

@@ -98,7 +98,8 @@ def band(random: Random, ndim: int) -> Shape:
     """A thin, tall wall in a U or a V, which often stands upright in the scan."""
     return _chain(
         random, ndim, 7, 3.0, random.uniform(0.06, 0.14), random.uniform(2.2, 3.8),
-        wander=random.uniform(0.05, 0.2), taper=1.0, width=random.log_uniform(1.5, 5), upright=random.happens(0.7),
+        wander=random.uniform(0.05, 0.2), taper=1.0, width=random.log_uniform(1.5, 5),
+        upright=random.happens(0.7),
     )  # fmt: skip
 
 

@@ -104,3 +104,9 @@ def test_another_structure_yields_only_to_a_mark_on_it():
 def test_an_unclear_structure_is_refused(label, cause):
     with pytest.raises(ps.InputError, match=cause):
         ps.correct(SCAN, LABELS, points=[(51, 75)], label=label)
+
+
+def test_a_click_in_the_middle_takes_away_only_a_core_that_looks_different():
+    core = ball(SHAPE, (40, 75), 10)
+    mended = ps.correct(noisy(MIDDLE - 0.6 * core, 0.05), MIDDLE, exclude=[(40, 75)])
+    assert dice(mended, MIDDLE & ~core) > 0.95

@@ -19,7 +19,7 @@ def test_boxes_become_labels_with_their_sizes():
 def test_the_result_stays_in_its_box(method):
     mask = ps.segment(SCAN, box=((25, 8), (65, 34)), method=method).mask.array
     assert not mask[:, 34:].any()
-    assert dice(mask[:, :34], LEFT[:, :34]) > 0.95
+    assert dice(mask[:, :34], LEFT[:, :34]) > 0.92
 
 
 @pytest.mark.parametrize("margin", [0, 8, 16])

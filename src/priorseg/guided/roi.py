@@ -1,4 +1,4 @@
-"""A box and its surroundings on a small grid, so that objects of every size look alike to ``auto``."""
+"""The region of interest: a box and its surroundings on a small grid, where all sizes look alike."""
 
 import math
 from functools import cached_property
@@ -9,6 +9,7 @@ from priorseg.guided.sampling import sampled
 from priorseg.image.box import Box
 from priorseg.image.filters import blur, gradient
 from priorseg.image.labels import ball_radius
+from priorseg.image.lattice import Lattice, ellipse
 from priorseg.intensity.histogram import quantiles
 
 CLASSES = 24
@@ -24,9 +25,8 @@ _EDGE_SCALE = 1.4
 class Roi:
     """The voxels of ``window``, which is ``box`` and a margin, at about ``across`` voxels across the box.
 
-    ``axes`` are coordinates that run from -1 to 1 across the box, from ``corner`` in ``steps``, and
-    ``radius`` is their length. ``faintness`` is 0 where the edges near the box's rim stand well above the
-    noise, and 1 where they are faint.
+    ``radius`` is 1 on the ellipse in the box. ``faintness`` is 0 where the edges near the box's rim stand
+    well above the noise, and 1 where they are faint.
     """
 
     def __init__(
@@ -48,11 +48,10 @@ class Roi:
         self.spacing = spacing / self.zoom
         self.values = sampled(array, self.window, self.shape)
 
-        self.steps = 2 / (self.zoom * box.shape)
-        self.corner = 2 * np.subtract(self.window.low, box.low) / box.shape - 1 + self.steps / 2
-        lines = zip(self.corner, self.steps, self.shape, strict=True)
-        self.axes = np.ix_(*((first + step * np.arange(n)).astype(np.float32) for first, step, n in lines))
-        self.radius = np.sqrt(sum(axis**2 for axis in self.axes))
+        # In this lattice the box runs from -1 to 1 on each axis.
+        corner = 2 * np.subtract(self.window.low, box.low) / box.shape - 1
+        self.lattice = Lattice(self.shape, corner, 2 / (self.zoom * box.shape))
+        self.radius = np.sqrt(self.lattice.squared_radii(np.zeros(self.ndim), np.ones(self.ndim)))
         self.faintness = self._faintness() if faintness is None else faintness
         self.intensity = self._intensity()
         self.classes = (self.intensity * (CLASSES - 0.01)).astype(np.uint16)
@@ -68,15 +67,15 @@ class Roi:
 
     def ellipse(self, size: float) -> np.ndarray:
         """The ellipse in the box, scaled by ``size``. It is never empty."""
-        return np.asarray(self.radius <= max(size, self.radius.min()))
+        return ellipse(self.radius, size)
 
     def size_of(self, voxels: float) -> float:
         """The ``size`` of the ellipse that holds so many voxels."""
-        return ball_radius(voxels * self.steps.prod(), self.ndim)
+        return ball_radius(voxels * self.lattice.voxel_size, self.ndim)
 
     @cached_property
     def beyond_box(self) -> np.ndarray:
-        return np.asarray(sum(np.abs(axis) > 1 for axis in self.axes) > 0)
+        return np.asarray(sum(np.abs(axis) > 1 for axis in self.lattice.lines()) > 0)
 
     @cached_property
     def edge(self) -> np.ndarray:

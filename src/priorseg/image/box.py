@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import reduce
 from typing import NamedTuple
 
@@ -63,14 +62,6 @@ class Box(NamedTuple):
 
     def joined(self, other: Box) -> Box:
         return Box.between(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
-
-    def overlap(self, other: Box) -> float:
-        """The voxels in both boxes over the voxels in either."""
-        shared = math.prod(
-            max(min(a, b) - max(c, d), 0)
-            for a, b, c, d in zip(self.high, other.high, self.low, other.low, strict=True)
-        )
-        return shared / (math.prod(self.shape) + math.prod(other.shape) - shared)
 
     def within(self, outer: Box) -> tuple[slice, ...]:
         """The slices that pick this box out of an array that covers ``outer``."""

@@ -19,6 +19,11 @@ def distance_to(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
     return np.sqrt(squares, out=squares)
 
 
+def depth(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
+    """Each voxel's distance to the outside of ``mask``, which includes what lies beyond the array."""
+    return distance_to(~np.pad(mask, 1), spacing)[(slice(1, -1),) * mask.ndim]
+
+
 def signed_distance(mask: np.ndarray, spacing: ArrayLike) -> np.ndarray:
     """The distance to the outline of ``mask``, negative inside. The array's edge is no outline."""
     half_voxel = np.float32(np.min(spacing) / 2)

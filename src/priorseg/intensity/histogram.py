@@ -71,6 +71,12 @@ def class_moments(values: np.ndarray, labels: np.ndarray, classes: int) -> list[
     return list(zip(counts.astype(int).tolist(), means.tolist(), spreads.tolist(), strict=True))
 
 
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """The area that two histograms share, from 0 to 1. An empty one is like any other."""
+    is_empty = not (first.any() and second.any())
+    return 1.0 if is_empty else float(np.minimum(first / first.sum(), second / second.sum()).sum())
+
+
 def robust_range(values: np.ndarray) -> tuple[float, float]:
     """The range of ``values``, less the few that lie far beyond the rest, as metal does."""
     lowest, highest = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
@@ -88,7 +94,7 @@ def cleaned(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """
     like = values if like is None else like
     low, high = robust_range(like[np.isfinite(like)] if like.dtype.kind == "f" else like)
-    scaled = np.empty(values.shape, np.float32)
+    scaled = np.empty_like(values, np.float32)  # in their own order: transposing costs more than the rest
     np.subtract(values, low, out=scaled, dtype=np.result_type(values, np.float32))
     scaled *= 1 / (high - low or 1)
     known = np.isfinite(scaled)

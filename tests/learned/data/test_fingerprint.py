@@ -11,7 +11,9 @@ from tests.phantoms import ball
 def fingerprint_of(centres, background):
     discs = [ball((100, 100), centre, 8) for centre in centres]
     pairs = [(ps.Image(background + 300.0 * disc, spacing=2), disc) for disc in discs]
-    return fingerprint(*cases.gather([cases.Case("", "", *pair) for pair in pairs], None, False), None, silent)
+    return fingerprint(
+        *cases.gather([cases.Case("", "", *pair) for pair in pairs], None, False), None, silent
+    )
 
 
 def test_a_plan_holds_the_usual_size_and_position():

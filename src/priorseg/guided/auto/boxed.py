@@ -1,70 +1,64 @@
-"""``auto`` in a box: the network and the class-prior level sets fail on different objects, so both vote."""
+"""``auto`` in a box: the networks and the class-prior level sets fail on different objects, so all vote."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, softmax
 
+from priorseg.guided.auto import ranking, signs
 from priorseg.guided.auto.proposal import propose, refined
-from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
+from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows, as_logits
 from priorseg.image.box import Box
 from priorseg.image.field import Field
 from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
 from priorseg.intensity.histogram import quantiles
+from priorseg.metrics import dice
 from priorseg.networks.encoding import BOX_MARGIN
-from priorseg.parallel import side_by_side
+from priorseg.parallel import map_threads, side_by_side
 
-_BRIGHTEST = {2: 0.9, 3: 0.96}  # the quantile of a box's intensities that a thin, bright object reaches
-_BRIGHT_HANDICAP = 0.05  # in Dice: the brightest thing in a box is seldom the one that is meant
-_PLAIN_SHARE = 0.2  # of the network's vote, for its estimate from the box alone
-# The proposal's share of the vote: so much if the network bears it out, and so much more in a faint roi.
-_BORNE_OUT_SHARE, _FAINT_SHARE = 0.85, 0.3
-_POWER = 4
-_REFINED_SHARE = 0.6
-_GENEROSITY = 0.08  # the fall of the threshold in a faint roi: people draw around a fading edge
-_GEN0 = 0.02
+_NAMES = "network", "zoomed", "brightest", "proposal", "refined"
+VOTERS = _NAMES
+_BRIGHT = 0.9  # the quantile of a box's intensities that a thin, bright object reaches
 
 
 def in_box(windows: Windows, box: Box) -> Estimate:
     """The object in ``box``, which holds any marks on the object."""
     array, spacing, marks = windows.array, windows.spacing, windows.inside
     window = windows.centred(np.mean(box, axis=0), np.multiply(box.shape, 1 + 2 * BOX_MARGIN))
-    plain, proposal = side_by_side(
-        lambda: windows.predict(window, box=box), lambda: propose(array, spacing, box, marks)
-    )
-    led, bright = side_by_side(
-        lambda: windows.predict(window, proposal, box, mirrored=True),
-        lambda: windows.predict(window, _brightest(plain, box), box),
-    )
-    if _merit(bright, box) - _BRIGHT_HANDICAP > max(_merit(plain, box), _merit(led, box)):
-        plain = led = bright
-    probability = _mixed(expit(led.values), expit(plain.values), _PLAIN_SHARE)
 
-    proposed = proposal.on(window, probability.shape)
-    agreement = Field(window, proposed > 0.5).dice(led)
-    share = _BORNE_OUT_SHARE * agreement**_POWER + _FAINT_SHARE * proposal.faintness
-    probability = _mixed(probability, proposed, min(share, 1))
-    generosity = _GEN0 + _GENEROSITY * proposal.faintness
-    mask = refined(array, spacing, box, marks, Field(window, probability + generosity), proposal.faintness)
-    probability = _mixed(probability, blur(mask.on(window, probability.shape), 0.7), _REFINED_SHARE)
-    logits = logit(probability.clip(expit(-CERTAIN), expit(CERTAIN))) - logit(0.5 - generosity)
-    return replace(led, values=logits.astype(np.float32)).marked_pieces(marks)
+    def by_networks() -> dict[str, Estimate]:
+        first = windows.predict(window, box=box).marked_pieces(marks)
+        found = {"network": first, "zoomed": windows.again(first)}
+        if array.ndim == 2:  # in a volume it gains nothing
+            found["brightest"] = windows.predict(window, _brightest(first, box), box).marked_pieces(marks)
+        return found
 
+    def by_class_prior() -> tuple[dict[str, Field], float]:
+        proposal, faintness = propose(array, spacing, box, marks)
+        return {"proposal": proposal, "refined": refined(array, spacing, box, marks, proposal)}, faintness
 
-def _mixed(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-    return np.asarray(first + np.float32(share) * (second - first))
+    voters, (proposals, faintness) = side_by_side(by_networks, by_class_prior)
+    first, shape = voters["network"], voters["network"].values.shape
+    for name, probability in proposals.items():
+        voters[name] = replace(first, values=as_logits(blur(probability.on(window, shape), 0.5)))
+    voters = {name: voters[name] for name in VOTERS if name in voters and voters[name].voxels}
+    if not voters:
+        return first
+    votes = np.array([expit(each.on(window, shape, -CERTAIN)) for each in voters.values()])
+    masks, rows = votes > 0.5, map_threads(lambda each: signs.in_box(each, box), voters.values())
+    for name, mask, row in zip(voters, masks, rows, strict=True):
+        row |= {other: float(other == name) for other in _NAMES[1:]}
+        row["agreement"] = float(np.mean([dice(mask, other) for other in masks]))
+        row["faint proposal"] = faintness * (name in proposals)
+        if name in proposals:  # they know no Dice or logits of their own
+            row |= {"expected_dice": 0.0, "stability": 0.0}
+    shares = softmax(ranking.logits("box", list(voters.values()), rows)).astype(np.float32)
+    return replace(first, values=as_logits(np.einsum("v,v...->...", shares, votes))).marked_pieces(marks)
 
 
 def _brightest(seen: Estimate, box: Box) -> Field:
     """A start for a bone or a vessel that curves around the middle of its box."""
     image, within = blur(seen.image, 0.6), Field.filling(box).on(seen.box, seen.image.shape) > 0
-    usual, bright = quantiles(image[within], 0.5, _BRIGHTEST[image.ndim])
+    usual, bright = quantiles(image[within], 0.5, _BRIGHT)
     return Field(seen.box, main_pieces(within & (image > (usual + bright) / 2)))
-
-
-def _merit(estimate: Estimate, box: Box) -> float:
-    """The expected Dice, less the mean gap between the object and the faces of the box, in its widths."""
-    if not estimate.voxels:
-        return -1.0
-    return estimate.expected_dice - float((np.abs(np.subtract(estimate.bounds(), box)) / box.shape).mean())

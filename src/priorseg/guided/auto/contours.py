@@ -22,7 +22,7 @@ _DRAFT_ITERATIONS, _FINE_ITERATIONS = 4, 20
 class Terms:
     """The weights of the costs. A pair is the weight on a clear roi and on a faint one."""
 
-    likeness: tuple[float, float]  # of a class's share inside, against its share in the nearby background
+    log_ratio: tuple[float, float]  # of a class's share inside, against its share in the nearby background
     evenness: tuple[float, float]  # of a class's distance from the object's median
     shape: tuple[float, float]  # of the pull toward the expected shape
     bias: tuple[float, float]
@@ -32,9 +32,19 @@ class Terms:
     hole: float  # a voxel that costs more than this opens a hole
 
 
-MIXED = Terms((2.2, 3.0), (0.1, 0.7), (2.4, 7.5), (0.65, 0.6), (0.09, 0.22), 1.2, 0.35, 1.1)
-EVEN = Terms((2.2, 1.8), (2.0, 0.6), (2.2, 4.3), (0.9, 1.0), (0.15, 0.19), 0.55, 1.15, 1.3)
-FINE = Terms((0.9, 0.75), (1.25, 0.1), (2.2, 5.2), (0.0, -0.3), (0.35, 0.5), 1.4, 1.3, 0.85)
+# Tuned by hand on the guided benchmark's compact organs and lesions, and on generated shapes.
+MIXED = Terms(
+    log_ratio=(2.2, 3.0), evenness=(0.1, 0.7), shape=(2.4, 7.5), bias=(0.65, 0.6), smoothness=(0.09, 0.22),
+    inflation=1.2, size=0.35, hole=1.1,
+)  # fmt: skip
+EVEN = Terms(
+    log_ratio=(2.2, 1.8), evenness=(2.0, 0.6), shape=(2.2, 4.3), bias=(0.9, 1.0), smoothness=(0.15, 0.19),
+    inflation=0.55, size=1.15, hole=1.3,
+)  # fmt: skip
+FINE = Terms(
+    log_ratio=(0.9, 0.75), evenness=(1.25, 0.1), shape=(2.2, 5.2), bias=(0.0, -0.3), smoothness=(0.35, 0.5),
+    inflation=1.4, size=1.3, hole=0.85,
+)  # fmt: skip
 _FOLLOWING = 0.8
 _OVERSIZE = 1.3
 _PRIOR_BLUR = 0.085
@@ -48,7 +58,7 @@ def draft(roi: Roi, terms: Terms, size: float, barred: np.ndarray, seeds: np.nda
         if number:
             radius = fitted_radius(roi, mask, _FOLLOWING)
         shape = radius / np.float32(size) - 1
-        contour = _settle(roi, terms, size, phi, shape, barred, seeds, _DRAFT_ITERATIONS, holes=number > 0)
+        contour = _evolved(roi, terms, size, phi, shape, barred, seeds, _DRAFT_ITERATIONS, holes=number > 0)
         if contour.stop is Stop.VANISHED:
             break
         phi, mask = contour.phi, contour.mask
@@ -60,19 +70,21 @@ def refine(roi: Roi, prior: np.ndarray, barred: np.ndarray, seeds: np.ndarray) -
     mask = prior >= prior.max() / 2
     size = roi.size_of(count(mask))
     shape = 1 - 2 * roi.blur(prior, _PRIOR_BLUR * size)
-    contour = _settle(roi, FINE, size, level_set(mask), shape, barred, seeds, _FINE_ITERATIONS, holes=True)
+    contour = _evolved(roi, FINE, size, level_set(mask), shape, barred, seeds, _FINE_ITERATIONS, holes=True)
     return np.asarray(mask) if contour.stop is Stop.VANISHED else contour.mask
 
 
 def fitted_radius(roi: Roi, mask: np.ndarray, following: float = 1.0) -> np.ndarray:
     """``roi.radius``, shifted and stretched toward the moments of ``mask`` with no change in volume."""
-    points = (np.array(np.nonzero(mask), np.float32).T * roi.steps + roi.corner).T
+    low, steps = roi.lattice.low, roi.lattice.spacing
+    points = ((np.array(np.nonzero(mask), np.float32).T + 0.5) * steps + low).T
     centre = points.mean(axis=1, keepdims=True)
-    spread = (points - centre) @ (points - centre).T / points.shape[1] + np.diag(roi.steps**2 / 12)
+    spread = (points - centre) @ (points - centre).T / points.shape[1] + np.diag(steps**2 / 12)
     spread = following * _unit_volume(spread) + (1 - following) * np.eye(roi.ndim)
     factor = np.linalg.cholesky(np.linalg.inv(_unit_volume(spread))).astype(np.float32)
     away = [
-        axis - np.float32(following * middle) for axis, middle in zip(roi.axes, centre[:, 0], strict=True)
+        axis - np.float32(following * middle)
+        for axis, middle in zip(roi.lattice.lines(), centre[:, 0], strict=True)
     ]
     return np.asarray(
         np.sqrt(sum(sum(factor[i, j] * away[i] for i in range(j, roi.ndim)) ** 2 for j in range(roi.ndim)))
@@ -83,7 +95,7 @@ def _unit_volume(spread: np.ndarray) -> np.ndarray:
     return np.asarray(spread / np.linalg.det(spread) ** (1 / len(spread)))
 
 
-def _settle(
+def _evolved(
     roi: Roi, terms: Terms, size: float, phi: np.ndarray, shape: np.ndarray,
     barred: np.ndarray, seeds: np.ndarray, iterations: int, holes: bool,
 ) -> Contour:  # fmt: skip
@@ -105,7 +117,7 @@ def _settle(
 
 def _appearance(roi: Roi, terms: Terms, size: float) -> Table:
     """The cost of each class in each cell: is it more like the object, or like the background nearby?"""
-    likeness, evenness, bias = (roi.between(*pair) for pair in (terms.likeness, terms.evenness, terms.bias))
+    log_ratio, evenness, bias = (roi.between(*pair) for pair in (terms.log_ratio, terms.evenness, terms.bias))
     shrinkage = roi.between(*terms.smoothness) * size * (roi.ndim - 1)
     sigmas = [_CELL_BLUR[roi.ndim]] * roi.ndim + [roi.between(*_CLASS_BLUR)]
     classes, rare = np.arange(CLASSES), _RARE / CLASSES
@@ -124,7 +136,7 @@ def _appearance(roi: Roi, terms: Terms, size: float) -> Table:
         cells += roi.between(*_FAR_BACKGROUND) * cells.mean(axis=0) + 1e-6
         nearby = blur(cells.reshape(*roi.cells, CLASSES), sigmas).reshape(-1, CLASSES)
         nearby /= nearby.sum(axis=1, keepdims=True)
-        by_class = (evenness * oddness - likeness * np.log(own + rare) + pressure).astype(np.float32)
-        return np.ravel(likeness * np.log(nearby + rare) + by_class)
+        by_class = (evenness * oddness - log_ratio * np.log(own + rare) + pressure).astype(np.float32)
+        return np.ravel(log_ratio * np.log(nearby + rare) + by_class)
 
     return table

@@ -6,9 +6,11 @@ For a faint lesion this beats any single contour: noise bends a contour, but har
 from functools import cache
 
 import numpy as np
+from scipy.special import softmax
 
 from priorseg.guided.roi import Roi
 from priorseg.intensity.histogram import quantiles
+from priorseg.parallel import kernel
 
 _COUNT = 400
 _MOST_VOXELS = 2500  # that vote on the ellipses
@@ -18,22 +20,36 @@ _TIGHTNESS = 2.7
 
 
 def expected_ellipse(roi: Roi) -> np.ndarray:
-    """Each voxel's chance of lying in the object, if that is an ellipse."""
+    """Each voxel's probability of lying in the object, if that is an ellipse."""
     slack, quadrics = _ellipses(roi.ndim)
-    places = np.stack(np.broadcast_arrays(*roi.axes, np.float32(1))).reshape(roi.ndim + 1, -1)
+    places = np.stack(np.broadcast_arrays(*roi.lattice.lines(), np.float32(1))).reshape(roi.ndim + 1, -1)
     products = (places[:, None] * places).reshape(-1, places.shape[1])
     voters = np.flatnonzero(roi.ellipse(1.25))
     voters = voters[np.linspace(0, len(voters) - 1, min(len(voters), _MOST_VOXELS)).astype(int)]
-    fits = _inside(quadrics @ products[:, voters], _VISIBLE) @ _votes(roi).ravel()[voters] / len(voters)
+    inside = _inside(quadrics, np.ascontiguousarray(products[:, voters]), _VISIBLE)
+    fits = np.einsum("ev,v->e", inside, _votes(roi).ravel()[voters]) / len(voters)
     scores = _TRUST[roi.ndim] * fits - _TIGHTNESS * slack
-    chances = np.exp(scores - scores.max()).astype(np.float32)
-    likely = np.argsort(chances)[-_COUNT // 10 :]
-    mean = chances[likely] @ _inside(quadrics[likely] @ products, 1.0) / chances[likely].sum()
-    return np.asarray(mean.reshape(roi.shape))
+    likely = np.argsort(scores)[-_COUNT // 10 :]
+    shares = softmax(scores[likely]).astype(np.float32)
+    return np.asarray(
+        np.einsum("e,ev->v", shares, _inside(quadrics[likely], products, 1.0)).reshape(roi.shape)
+    )
 
 
-def _inside(squared_radii: np.ndarray, radius: float) -> np.ndarray:
-    return np.asarray((4 * (radius**2 - squared_radii) + 0.5).clip(0, 1))
+@kernel
+def _inside(quadrics: np.ndarray, products: np.ndarray, radius: float) -> np.ndarray:
+    """How far each place lies within each ellipse, from 0 to 1. BLAS would leave its threads spinning."""
+    inside = np.empty((len(quadrics), products.shape[1]), np.float32)
+    for number, quadric in enumerate(quadrics):
+        row = inside[number]
+        row[:] = 4 * radius**2 + 0.5
+        for term in range(len(quadric)):
+            factor, line = np.float32(4) * quadric[term], products[term]
+            for place in range(len(row)):
+                row[place] -= factor * line[place]
+        for place in range(len(row)):
+            row[place] = min(max(row[place], np.float32(0)), np.float32(1))
+    return inside
 
 
 def _votes(roi: Roi) -> np.ndarray:

@@ -8,7 +8,7 @@ from priorseg.guided.auto.contours import fitted_radius
 from priorseg.guided.roi import CLASSES, Roi
 from priorseg.image.filters import gradient
 from priorseg.image.labels import count
-from priorseg.intensity.histogram import quantiles
+from priorseg.intensity.histogram import overlap, quantiles
 
 
 class Evidence(NamedTuple):
@@ -31,8 +31,8 @@ class Judge:
         usual = np.clip(2 * quantiles(slope, 0.75)[0], slope.mean() / 10, slope.mean())
         self._log_slope = np.log(slope + np.float32(0.15 * usual + 1e-9))
 
-    def odds(self, mask: np.ndarray, weights: tuple[Evidence, Evidence]) -> float:
-        """The log odds that ``mask`` is an object, from the weights for a clear and a faint roi."""
+    def logit(self, mask: np.ndarray, weights: tuple[Evidence, Evidence]) -> float:
+        """The logit that ``mask`` is an object, from the weights for a clear and a faint roi."""
         return float(
             np.dot([self._roi.between(*pair) for pair in zip(*weights, strict=True)], self.weigh(mask))
         )
@@ -58,8 +58,4 @@ class Judge:
     def difference(self, first: np.ndarray, second: np.ndarray) -> float:
         """How little the histograms of two regions overlap, from 0 to 1; 0 if either is empty."""
         counts = [np.bincount(self._roi.classes[part], minlength=CLASSES) for part in (first, second)]
-        return (
-            float(1 - np.minimum(*(each / each.sum() for each in counts)).sum())
-            if all(map(np.any, counts))
-            else 0.0
-        )
+        return 1 - overlap(*counts)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
 from scipy import ndimage
 
 from priorseg.guided.auto.boxed import in_box
-from priorseg.guided.auto.search import candidates, centrality, likeliest, log_odds
+from priorseg.guided.auto.search import candidates, likeliest
 from priorseg.guided.auto.settle import settle
 from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
 from priorseg.image.box import Box, move
-from priorseg.image.distance import distance_to
+from priorseg.image.distance import depth, distance_to
 from priorseg.image.field import Field, cells
+from priorseg.image.filters import blur
 from priorseg.image.labels import main_pieces
+from priorseg.intensity.histogram import cleaned, quantiles
 from priorseg.levelset.solver import Stop
 from priorseg.progress import Progress, Step
 from priorseg.prompts import Prompt
@@ -23,13 +25,11 @@ from priorseg.prompts import Prompt
 _COVERED = 0.8  # a stroke or a rough piece that is met to this share needs no work of its own
 _SPECK = 0.02  # pieces of a rough mask below this share of the largest are stray voxels
 _NEAR = 1.0  # a mark this many extents from a piece may belong to it
-_ROUGH_WEIGHT = 6.0  # log odds for matching a rough mask
-_KEEP_WEIGHT = 1.0  # log odds for mending a mask, against starting afresh
 _SURE_LOGIT = 1.0  # a weaker difference is the two outlines' rounding, and joins no changes
-# An unmarked piece goes whole if a mark lies this deep in it, unless what would be left is an object.
-_CENTRAL, _WORTH_KEEPING = 0.8, 0.85
+_LEAST_ROOM = 0.45  # beside a mark in a piece, as a share of its depth; with less, the mark is in the middle
+_ALIKE = 2.0
+_HEART_SIDE = {2: 64, 3: 32}
 _RIM = 5  # the width of the filter that widens a change, in voxels of its window
-_PASSES = 0
 
 
 def outline_auto(
@@ -107,15 +107,12 @@ class _Editor:
         if _held(self.pieces, rough).mean() >= _COVERED:
             return
         given = Field.of_voxels(rough)
-        box = given.box
-        depths = distance_to(np.pad(~given.values, 1, constant_values=True), self.spacing)
-        heart = np.array([np.unravel_index(depths.argmax(), depths.shape)]) - 1 + box.low
+        box, (heart, _) = given.box, self._heart(given, rough[:0])
         seeds = self.prompt.inside[_held([given], self.prompt.inside)]
         windows = self.windows(seeds if len(seeds) else heart)
         mended = windows.predict(windows.around(*np.array(box)), given).marked_pieces(windows.inside)
         estimates = [windows.again(mended), *candidates(windows, float((self.spacing * box.shape).max()))]
-        odds = [log_odds(windows, each, heart) + _ROUGH_WEIGHT * each.dice(given) for each in estimates]
-        self.add(windows.follow(likeliest(estimates, odds), passes=1))
+        self.add(windows.follow(likeliest(windows, estimates, heart, rough=given), passes=1))
 
     def include(self, stroke: np.ndarray) -> None:
         held = _held(self.pieces, stroke)
@@ -124,13 +121,10 @@ class _Editor:
         if near := [each for each in self.pieces if self._near(each, stroke)]:
             self._mend(near, stroke[~held], adding=True)
         else:
-            windows = self.windows(stroke)
-            estimates = candidates(windows)
-            self.add(
-                windows.follow(
-                    likeliest(estimates, [log_odds(windows, each, stroke) for each in estimates]), passes=1
-                )
-            )
+            # Marks on the background mend the object afterwards. Seen now, they would split it.
+            windows = replace(self.windows(stroke), outside=stroke[:0])
+            found = windows.follow(likeliest(windows, candidates(windows), stroke), passes=1)
+            self.add(found)
 
     def exclude(self, stroke: np.ndarray) -> None:
         if touched := [each for each in self.pieces if _held([each], stroke).any()]:
@@ -143,20 +137,37 @@ class _Editor:
     def _mend(self, pieces: list[Field], mark: np.ndarray, adding: bool) -> None:
         """Estimate the object anew, and take over the one change that ``mark`` speaks for."""
         before, inside = _union(pieces), self.prompt.inside
-        inside = inside[_held(pieces, inside)]
-        windows = self.windows(np.vstack([inside, mark]) if adding else inside)
-        mended = windows.predict(windows.around(*np.array(before.box)), before)
-        estimates = [windows.again(mended.marked_pieces(windows.inside))]
-        if len(inside):
-            estimates += candidates(windows)
-        odds = [log_odds(windows, each, mark, before) for each in estimates]
-        odds[0] += _KEEP_WEIGHT
-        after = windows.follow(likeliest(estimates, odds), _PASSES)
+        inside = np.vstack([inside[_held(pieces, inside)], mark[: len(mark) * adding]])
         self.pieces = [each for each in self.pieces if each not in pieces]
-        nothing = Field(before.box, np.zeros((1,) * mark.shape[1]))
-        is_stray = not len(inside) and not adding and centrality(windows, nothing, mark, before) > _CENTRAL
-        if not (is_stray and after.expected_dice < _WORTH_KEEPING):
-            self._keep(self._changed(before, after, mark, adding))
+        if not len(inside):  # it came from a box or a file, and the network needs a mark on it
+            inside, room = self._heart(before, self.prompt.outside)
+            if room < _LEAST_ROOM and self._is_alike(before, mark):
+                return
+        windows = self.windows(inside)
+        mended = windows.predict(windows.around(*np.array(before.box)), before)
+        estimates = [windows.again(mended.marked_pieces(inside)), *candidates(windows)]
+        after = windows.follow(likeliest(windows, estimates, mark, before), passes=0)
+        self._keep(self._changed(before, after, mark, adding))
+
+    def _heart(self, piece: Field, outside: np.ndarray) -> tuple[np.ndarray, float]:
+        """The voxel that is deep in a piece and far from ``outside``, and the share of the depth left."""
+        box = piece.box
+        shape = tuple(np.minimum(box.shape, _HEART_SIDE[len(box.shape)]).tolist())
+        steps = np.divide(box.shape, shape)
+        depths = depth(piece.on(box, shape) > 0.5, self.spacing * steps)
+        room = np.minimum(depths, distance_to(cells(outside, box, shape), self.spacing * steps) / 2)
+        heart = (np.array([np.unravel_index(room.argmax(), shape)]) + 0.5) * steps + box.low
+        return heart.astype(int), float(room.max() / (depths.max() or 1))
+
+    def _is_alike(self, piece: Field, mark: np.ndarray) -> bool:
+        """Whether ``mark`` lies on what is usual in the piece, and so on no cavity or core."""
+        values = blur(cleaned(self.array[piece.box.slices]), 1)
+        lower, usual, upper = quantiles(values[piece.values], 0.25, 0.5, 0.75)
+        marked = values[tuple(piece.box.local(mark).T)].mean()
+        # A core widens the spread on its own side, so take that on the other.
+        return bool(
+            abs(marked - usual) <= _ALIKE * (upper - usual if marked < usual else usual - lower) + 0.02
+        )
 
     def _changed(self, before: Field, after: Estimate, mark: np.ndarray, adding: bool) -> Field:
         """``before``, with the part of its difference from ``after`` that is joined to ``mark``."""
@@ -191,9 +202,8 @@ class _Editor:
         return contour.mask
 
     def _keep(self, piece: Field) -> None:
-        if piece.values.any():
-            tight = Box.around(piece.values)
-            self.pieces.append(Field(tight.shifted(piece.box.low), piece.values[tight.slices]))
+        if tight := Field.around(piece.values, piece.box.low):
+            self.pieces.append(tight)
 
 
 def _held(pieces: list[Field], marks: np.ndarray) -> np.ndarray:

@@ -1,8 +1,7 @@
 """The object in a box by level sets with a class prior: guess at several sizes, and blend the guesses."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.special import softmax
 
 from priorseg.guided.auto.contours import EVEN, MIXED, draft, refine
 from priorseg.guided.auto.ellipses import expected_ellipse
@@ -25,41 +24,30 @@ _MARK_WEIGHT = 15.0
 _ELLIPSE_SHARE = (0.06, 0.55)
 
 
-@dataclass(frozen=True, eq=False)
-class Proposal(Field):
-    """Each voxel's probability of being the object, and the ``faintness`` of its edges, from 0 to 1."""
-
-    faintness: float
-
-
-def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> Proposal:
-    """The object in ``box`` that holds ``marks``, over all the guesses."""
+def propose(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray) -> tuple[Field, float]:
+    """Each voxel's probability of being the object that holds ``marks``, and the faintness of its edges."""
     roi = Roi(array, spacing, box, _DRAFT_ACROSS[array.ndim], _MARGIN)
     barred, seeds = roi.beyond_box, cells(marks, roi.window, roi.shape)
     guesses = [draft(roi, terms, size, barred, seeds) for terms, size in _GUESSES]
     judge = Judge(roi)
     scores = np.array(
         [
-            judge.odds(guess, _WEIGHTS)
+            judge.logit(guess, _WEIGHTS)
             + _MARK_WEIGHT * count(guess & seeds) / max(count(seeds), 1)
             - _GAP_WEIGHT[roi.ndim] * _widest_gap(roi, guess) ** 2
             - _LEFTOVER_WEIGHT * _leftover(roi, judge, guess) ** 2
             for guess in guesses
         ]
     )
-    chances = np.exp(scores - scores.max())
-    chances /= chances.sum()
-    blend = sum(np.float32(chance) * guess for chance, guess in zip(chances, guesses, strict=True))
+    blend = np.einsum("g,g...->...", softmax(scores).astype(np.float32), guesses)
     # Where the image says little, a simple shape is the safer bet.
     share = np.float32(roi.between(*_ELLIPSE_SHARE))
-    return Proposal(roi.window, (1 - share) * blend + share * expected_ellipse(roi) * ~barred, roi.faintness)
+    return Field(roi.window, (1 - share) * blend + share * expected_ellipse(roi) * ~barred), roi.faintness
 
 
-def refined(
-    array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray, probability: Field, faintness: float
-) -> Field:
-    """The mask that one more level set finds near ``probability``, on a finer roi."""
-    roi = Roi(array, spacing, box, _FINE_ACROSS[array.ndim], _MARGIN, faintness)
+def refined(array: np.ndarray, spacing: np.ndarray, box: Box, marks: np.ndarray, probability: Field) -> Field:
+    """The mask that one more level set finds near ``probability``, on a finer grid."""
+    roi = Roi(array, spacing, box, _FINE_ACROSS[array.ndim], _MARGIN)
     prior = probability.on(roi.window, roi.shape)
     return Field(roi.window, refine(roi, prior, roi.beyond_box, cells(marks, roi.window, roi.shape)))
 
@@ -73,5 +61,5 @@ def _leftover(roi: Roi, judge: Judge, guess: np.ndarray) -> float:
 
 def _widest_gap(roi: Roi, guess: np.ndarray) -> float:
     """The largest distance from a face of the box to the guess, in half widths of the box."""
-    low, high = (np.array(corner) * roi.steps + roi.corner - roi.steps / 2 for corner in Box.around(guess))
+    low, high = roi.lattice.around(guess)
     return float(max((low + 1).max(), (1 - high).max()))

@@ -15,7 +15,7 @@ _EDGE_WEIGHT = 2.0
 _EDGE_LIMIT = 2.6
 _CLEAN_EDGE = 0.02  # noise below this share of the squared step counts as none
 _HALFWAY = 0.52
-_SMOOTHNESS = 0.025  # in radii
+_SMOOTHNESS = 0.1  # in radii
 
 
 def settle(
@@ -25,7 +25,7 @@ def settle(
 
     ``pins`` is a cost for each of them: minus or plus infinity where a voxel's side is given, else 0.
     """
-    values = cleaned(array[box.slices])
+    values = np.ascontiguousarray(cleaned(array[box.slices]))
     steps = np.maximum(np.divide(logits.box.shape, logits.values.shape), 1)
     shape = tuple(np.ceil(box.shape / steps).astype(int).tolist())
     coarse, image = logits.on(box, shape), resize(values, shape)

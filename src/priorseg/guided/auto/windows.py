@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from priorseg.guided.sampling import sampled
 from priorseg.image.box import Box
@@ -18,10 +19,11 @@ CERTAIN = 8.0  # the largest logit
 _LEAST_VOXELS = 5  # of the scan, across a window
 _SPILLING = 0.1  # an object runs out of its window where this share of its cross-section meets a face
 _REACH = 0.35  # how far the window then moves out, in extents of the object
+_GROWN = 1.06
 _MOST_MOVES = 4
-_OVERHANG = 0.2
-_BIAS = 1.0
-_BOX_BIAS = 0.5
+_OVERHANG = 0.2  # of the scan: how far a window may reach beyond it
+_LEAST_DICE = 0.4
+_BOX_BIAS = 0.5  # a box bounds the object, so its doubt needs less widening
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,6 @@ class Estimate(Field):
 
     expected_dice: float
     image: np.ndarray
-
-    def soft(self) -> Field:
-        """The mask from 0 to 1, as the network takes it back."""
-        return Field(self.box, self.values.clip(-1, 1) / 2 + 0.5)
 
     def marked_pieces(self, marks: np.ndarray) -> Estimate:
         """Only the pieces that hold one of ``marks``, or else the largest."""
@@ -81,7 +79,7 @@ class Windows:
         posed = (np.flip(each, flips).transpose(order) for each in view)
         logits, dice = predict(network, View(*map(np.ascontiguousarray, posed)))
         # The threshold that gives the highest Dice is half that Dice, so a doubtful outline is drawn wider.
-        logits += (_BIAS if box is None else _BOX_BIAS) * math.log(2 / max(dice, 0.4) - 1)
+        logits += (_BOX_BIAS if box else 1) * math.log(2 / max(dice, _LEAST_DICE) - 1)
         logits = np.flip(logits.transpose(np.argsort(order)), flips).clip(-CERTAIN, CERTAIN)
         if window.clipped(self.limits) != window:
             logits[
@@ -90,28 +88,30 @@ class Windows:
         return Estimate(window, np.ascontiguousarray(logits), dice, image)
 
     def follow(self, estimate: Estimate, passes: int) -> Estimate:
-        """Ask again in a window that fits the estimate, and on for as long as the object runs out of it."""
+        """Ask again in a window that fits, and on for as long as the object grows or runs out of it."""
+        has_grown = False
         for done in range(passes + _MOST_MOVES):
-            if done >= passes and self.spill(estimate).max() < _SPILLING:
+            if done >= passes and not has_grown and self.spill(estimate).max() < _SPILLING:
                 break
-            estimate = self.again(estimate, mirrored=done % 2 == 0)
+            before, estimate = estimate, self.again(estimate, mirrored=done % 2 == 0)
+            has_grown = estimate.voxels > _GROWN * before.voxels
         return estimate
 
-    def again(self, estimate: Estimate, mirrored: bool = True) -> Estimate:
+    def again(self, estimate: Field, mirrored: bool = True) -> Estimate:
+        """A second look at some logits, in a window that fits their object."""
         if not estimate.voxels:
-            return estimate
+            return Estimate(estimate.box, estimate.values, 0.0, estimate.values)
         low, high = estimate.bounds()
         below, above = (self.spill(estimate) >= _SPILLING) * (high - low) * _REACH
         window = self.around(low - below, high + above)
-        return self.predict(window, estimate.soft(), mirrored=mirrored).marked_pieces(self.inside)
+        previous = Field(estimate.box, estimate.values.clip(-1, 1) / 2 + 0.5)
+        return self.predict(window, previous, mirrored=mirrored).marked_pieces(self.inside)
 
-    def around(
-        self, low: np.ndarray, high: np.ndarray, proportions: tuple[float, float] = AROUND_MASK
-    ) -> Box:
+    def around(self, low: np.ndarray, high: np.ndarray) -> Box:
         """The window for an object between two corners, which also holds the marks on the object."""
         low, high = np.vstack([low, self.inside]).min(axis=0), np.vstack([high, self.inside + 1]).max(axis=0)
         return self.centred(
-            (low + high) / 2, window_sides((high - low) * self.spacing, proportions) / self.spacing
+            (low + high) / 2, window_sides((high - low) * self.spacing, AROUND_MASK) / self.spacing
         )
 
     def centred(self, centre: np.ndarray, sides: np.ndarray) -> Box:
@@ -123,15 +123,19 @@ class Windows:
         """The scan and a margin, so that even an object that fills the scan has some around it."""
         return Box.whole(self.array.shape).grown(np.floor(np.multiply(self.array.shape, _OVERHANG)))
 
-    def spill(self, estimate: Estimate) -> np.ndarray:
+    def spill(self, estimate: Field) -> np.ndarray:
         """For the low and the high face on each axis, the share of the widest cross-section that meets it."""
         mask, (low, high) = estimate.values > 0, estimate.box
         areas = [
-            np.count_nonzero(np.moveaxis(mask, axis, 0).reshape(len(mask), -1), axis=1)
+            np.count_nonzero(np.moveaxis(mask, axis, 0).reshape(mask.shape[axis], -1), axis=1)
             for axis in range(mask.ndim)
         ]
         shares = np.array([each[[0, -1]] / max(each.max(), 1) for each in areas]).T
         return np.asarray(shares * [np.greater(low, self.limits.low), np.less(high, self.limits.high)])
+
+
+def as_logits(probability: np.ndarray) -> np.ndarray:
+    return np.asarray(logit(probability.clip(expit(-CERTAIN), expit(CERTAIN))), np.float32)
 
 
 def _pose(image: np.ndarray, window: Box, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:

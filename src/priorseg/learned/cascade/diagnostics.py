@@ -7,7 +7,7 @@ import numpy as np
 from priorseg.classifiers.voxel import sigmoid
 from priorseg.image.filters import blur
 from priorseg.image.lattice import Lattice, resample
-from priorseg.intensity.histogram import quantiles
+from priorseg.intensity.histogram import overlap, quantiles
 from priorseg.learned.cascade.logits import PRUNED, LogitMap
 from priorseg.learned.cascade.search import fit_shape
 from priorseg.learned.cascade.structure import Candidate
@@ -56,8 +56,6 @@ def _expected_dice(result: LogitMap) -> float:
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> float:
-    if not second.size:
-        return 1.0
     low, high = quantiles(np.concatenate([first, second]), 0.02, 0.98)
     counts = [np.histogram(each.clip(low, high), _BINS, (low, high + 1e-3))[0] for each in (first, second)]
-    return float(np.minimum(counts[0] / first.size, counts[1] / second.size).sum())
+    return overlap(*counts)
