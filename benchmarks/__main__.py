@@ -10,8 +10,8 @@ from benchmarks.tasks import SUITES, TASKS
 
 # Each is a module with a ``run``, imported on use, since some need a peer or a display.
 _MODULES = (
-    "prompts", "guided", "speed", "learned_speed", "ablation", "tissue", "papers", "scale", "cohort", "viewer",
-    "reading",
+    "prompts", "guided", "speed", "learned_speed", "ablation", "tissue", "papers", "scale", "cohort",
+    "viewer", "reading",
 )  # fmt: skip
 
 
