@@ -22,7 +22,7 @@ def test_the_smaller_structure_has_a_shared_voxel_in_any_order(order):
 
 def test_a_result_keeps_nested_objects_whole():
     organ, lesion = ball((90, 90), 45, 35), ball((90, 90), (35, 40), 9)
-    result = ps.segment(noisy(2.0 * organ + lesion), box=[box_around(organ), box_around(lesion)])
+    result = ps.segment(noisy(2.0 * organ + 0.3 * lesion), box=[box_around(organ), box_around(lesion)])
     assert dice(result.mask.array == 1, organ & ~lesion) > 0.98
     whole, holed = (ps.evaluate(each, organ)[1].voxels for each in (result.segments, result.mask))
     assert whole - holed == pytest.approx(lesion.sum(), rel=0.1)

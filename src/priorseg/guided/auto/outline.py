@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from priorseg.guided.auto.boxed import in_box
+from priorseg.guided.auto.refinement import with_class_prior
 from priorseg.guided.auto.search import candidates, likeliest
 from priorseg.guided.auto.settle import settle
 from priorseg.guided.auto.windows import CERTAIN, Estimate, Windows
@@ -44,7 +45,8 @@ def outline_auto(
     editor = _Editor(array, spacing, prompt, iterations, start)
     if prompt.box:
         progress(Step("outlining", 0.0))
-        editor.add(in_box(editor.windows(prompt.inside), prompt.box))
+        windows = editor.windows(prompt.inside)
+        editor.add(with_class_prior(windows, in_box(windows, prompt.box)))
     rough = (
         [] if prompt.box else [each for each in prompt.rough if len(each) >= _SPECK * len(prompt.rough[0])]
     )
@@ -124,7 +126,7 @@ class _Editor:
             # Marks on the background mend the object afterwards. Seen now, they would split it.
             windows = replace(self.windows(stroke), outside=stroke[:0])
             found = windows.follow(likeliest(windows, candidates(windows), stroke), passes=1)
-            self.add(found)
+            self.add(with_class_prior(windows, found))
 
     def exclude(self, stroke: np.ndarray) -> None:
         if touched := [each for each in self.pieces if _held([each], stroke).any()]:
