@@ -58,7 +58,8 @@ def segment(
     ] = None,
     preview: Preview = None,
     probability: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write each voxel's chance of lying in a structure.")
+        Path | None,
+        Option(metavar="FILE", help="Also write each voxel's probability of lying in a structure."),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

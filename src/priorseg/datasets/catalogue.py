@@ -117,10 +117,10 @@ def _sorted_out(
     paths: Iterable[Path], folder: Path
 ) -> tuple[list[Entry], list[tuple[Stack, set[int], list[Path]]]]:
     """One folder's label files, and its stacks with the hashed places and the paths of their images."""
-    from priorseg.io.formats.dicom.folder import survey
+    from priorseg.io.formats.dicom.folder import read_headers
     from priorseg.io.formats.dicom.stacks import stacks_of
 
-    headers, faults = survey(paths)
+    headers, faults = read_headers(paths)
     damaged, stacks = list(faults), []
     others = [
         replace(Entry.of(header.path, folder), outlines=tuple(header.referenced_series))

@@ -38,7 +38,7 @@ class Card(NamedTuple):
     picture: Path | None
 
     @property
-    def urgency(self) -> tuple[bool, float, int]:
+    def rank(self) -> tuple[bool, float, int]:
         """Failures, then the least confident, or else the least accurate."""
         status = min((STATUSES.index(row.get("status") or "ok") for row in self.rows), default=len(STATUSES))
         estimates = (
@@ -61,7 +61,7 @@ class Card(NamedTuple):
 def write_page(path: Path, cards: Sequence[Card]) -> None:
     """Pictures are read one at a time as the page is written, so memory does not grow with the cohort."""
     cards = [card._replace(rows=list(map(_sized_once, card.rows))) for card in cards]
-    cards.sort(key=lambda card: card.urgency)
+    cards.sort(key=lambda card: card.rank)
     rows = [row for card in cards for row in card.rows]
     counts = Counter(row.get("status") for row in rows)
     environment = jinja2.Environment(

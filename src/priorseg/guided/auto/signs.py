@@ -42,7 +42,7 @@ class Looks:
         self.spread = upper - lower + 0.01 * self.span
         self.brighter = float(np.sign(self.level - self.around).mean())  # than all around it, or -1 if darker
 
-    def sureness(self) -> Signs:
+    def network_signs(self) -> Signs:
         logits = self.estimate.values
         stability = count(logits > _STABLE_LOGIT) / count(logits > -_STABLE_LOGIT)
         return {"expected_dice": self.estimate.expected_dice, "stability": stability}
@@ -54,7 +54,7 @@ def in_box(estimate: Estimate, box: Box) -> Signs:
     gaps = (np.array([low - box.low, box.high - high]) / box.shape).clip(0)
     slope = np.linalg.norm(gradient(looks.image, np.ones(len(low))), axis=0)
     rim = np.abs(looks.near - 0.5) <= max(0.25, np.abs(looks.near - 0.5).min())
-    return looks.sureness() | {
+    return looks.network_signs() | {
         "brighter": looks.brighter,
         "edge": math.log(slope[rim].mean() / looks.span + 1e-3),
         "uneven_gaps": float(gaps.std()),
@@ -72,7 +72,7 @@ def at_mark(estimate: Estimate, windows: Windows, mark: np.ndarray, before: Fiel
     (noise,) = quantiles(np.abs(estimate.image - blur(estimate.image, 1))[estimate.values > 0], 0.5)
     grain, one_sided = math.log(noise / (step + 1e-3) + 0.02), looks.brighter**4
     marked = looks.image[cells(mark, estimate.box, looks.mask.shape)]
-    return looks.sureness() | {
+    return looks.network_signs() | {
         "spill": float(windows.spill(estimate).max()),
         "centrality": centrality,
         "deep_enough": min(centrality, _DEEP[before is not None]),

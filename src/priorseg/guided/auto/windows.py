@@ -23,7 +23,7 @@ _GROWN = 1.06
 _MOST_MOVES = 4
 _OVERHANG = 0.2  # of the scan: how far a window may reach beyond it
 _LEAST_DICE = 0.4
-_BOX_BIAS = 0.5  # a box bounds the object, so its doubt needs less widening
+_BOX_BIAS = 0.5  # a box bounds the object, so its outline needs less widening
 
 
 @dataclass(frozen=True, eq=False)

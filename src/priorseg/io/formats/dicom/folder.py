@@ -15,7 +15,7 @@ from priorseg.io.limits import check_archive
 _PREAMBLE_BYTES = 132
 
 
-def survey(
+def read_headers(
     paths: Iterable[Path], content: Callable[[Path], BinaryIO] | None = None
 ) -> tuple[list[Header], dict[Path, Exception]]:
     """The headers of the images and labels, and what is wrong with each file that cannot be opened."""
@@ -45,7 +45,7 @@ def survey(
 
 def headers_of(paths: Iterable[Path], content: Callable[[Path], BinaryIO] | None = None) -> list[Header]:
     """The headers of the images and labels, of which none may be damaged."""
-    headers, faults = survey(paths, content)
+    headers, faults = read_headers(paths, content)
     if faults:
         raise next(iter(faults.values()))
     return headers
