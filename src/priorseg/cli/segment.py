@@ -59,7 +59,7 @@ def segment(
     preview: Preview = None,
     probability: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Also write each voxel's probability of lying in a structure."),
+        Option(metavar="FILE", help="Also write each voxel's probability of being outlined."),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -156,7 +156,7 @@ def label_names(images: Path) -> dict[int, str]:
         # The Decathlon maps values to names, and nnU-Net names to values or to regions of several.
         pairs = [(key, value) if key.isdigit() else (value, key) for key, value in listed.items()]
         return {int(label): str(name) for label, name in pairs if not isinstance(label, list)}
-    except (ValueError, AttributeError, TypeError) as error:
+    except (ValueError, AttributeError, TypeError, OverflowError) as error:
         raise InputError(
             f"Cannot read the label names in {path} ({error}). Mend it, or name the labels.", "labels"
         ) from error
