@@ -9,7 +9,7 @@ from scipy import ndimage
 
 import priorseg as ps
 from priorseg.image.box import Box
-from priorseg.image.distance import distance_to
+from priorseg.image.distance import depth
 from priorseg.image.labels import main_pieces
 
 # Name, data set, labels.
@@ -40,8 +40,8 @@ class Case:
     def click(self, random: np.random.Generator) -> np.ndarray:
         """A random voxel at least half as deep as the deepest."""
         tight = Box.around(self.truth)
-        depth = ndimage.distance_transform_edt(np.pad(self.truth[tight.slices], 1), self.scan.grid.spacing)
-        return random.choice(np.argwhere(depth >= depth.max() / 2)) - 1 + tight.low
+        depths = ndimage.distance_transform_edt(np.pad(self.truth[tight.slices], 1), self.scan.grid.spacing)
+        return random.choice(np.argwhere(depths >= depths.max() / 2)) - 1 + tight.low
 
     def next_click(self, mask: np.ndarray) -> tuple[np.ndarray, bool] | None:
         """The deepest voxel of the errors of ``mask`` and whether it is in the object, if there is any."""
@@ -49,14 +49,9 @@ class Case:
         for inside, error in (True, self.truth > mask), (False, self.truth < mask):
             if error.any():
                 tight = Box.around(error)
-                depth = distance_to(~np.pad(error[tight.slices], 1), self.scan.grid.spacing)
-                clicks.append(
-                    (
-                        depth.max(),
-                        np.add(np.unravel_index(depth.argmax(), depth.shape), tight.low) - 1,
-                        inside,
-                    )
-                )
+                depths = depth(error[tight.slices], self.scan.grid.spacing)
+                deepest = np.add(np.unravel_index(depths.argmax(), depths.shape), tight.low)
+                clicks.append((depths.max(), deepest, inside))
         return max(clicks, key=lambda click: click[0])[1:] if clicks else None
 
     def largest_slice(self) -> "Case":

@@ -87,13 +87,12 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
     return max(low - slack, lowest), min(high + slack, highest)
 
 
-def cleaned(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
-    """``values`` as float32 from 0 to 1 over the robust range of ``like``, or over their own.
+def cleaned(values: np.ndarray) -> np.ndarray:
+    """``values`` as float32 from 0 to 1 over their robust range.
 
     NaN and infinite voxels take the mean of their neighbours, or 0 where those are no better.
     """
-    like = values if like is None else like
-    low, high = robust_range(like[np.isfinite(like)] if like.dtype.kind == "f" else like)
+    low, high = robust_range(values[np.isfinite(values)] if values.dtype.kind == "f" else values)
     scaled = np.empty_like(values, np.float32)  # in their own order: transposing costs more than the rest
     np.subtract(values, low, out=scaled, dtype=np.result_type(values, np.float32))
     scaled *= 1 / (high - low or 1)

@@ -28,7 +28,7 @@ _SPECK = 0.02  # pieces of a rough mask below this share of the largest are stra
 _NEAR = 1.0  # a mark this many extents from a piece may belong to it
 _SURE_LOGIT = 1.0  # a weaker difference is the two outlines' rounding, and joins no changes
 _LEAST_ROOM = 0.45  # beside a mark in a piece, as a share of its depth; with less, the mark is in the middle
-_ALIKE = 2.0
+_ALIKE = 2.0  # distances from the median to a quartile
 _HEART_SIDE = {2: 64, 3: 32}
 _RIM = 5  # the width of the filter that widens a change, in voxels of its window
 

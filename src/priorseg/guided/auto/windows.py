@@ -97,10 +97,10 @@ class Windows:
             has_grown = estimate.voxels > _GROWN * before.voxels
         return estimate
 
-    def again(self, estimate: Field, mirrored: bool = True) -> Estimate:
-        """A second look at some logits, in a window that fits their object."""
+    def again(self, estimate: Estimate, mirrored: bool = True) -> Estimate:
+        """A second look, in a window that fits the object."""
         if not estimate.voxels:
-            return Estimate(estimate.box, estimate.values, 0.0, estimate.values)
+            return estimate
         low, high = estimate.bounds()
         below, above = (self.spill(estimate) >= _SPILLING) * (high - low) * _REACH
         window = self.around(low - below, high + above)
@@ -123,7 +123,7 @@ class Windows:
         """The scan and a margin, so that even an object that fills the scan has some around it."""
         return Box.whole(self.array.shape).grown(np.floor(np.multiply(self.array.shape, _OVERHANG)))
 
-    def spill(self, estimate: Field) -> np.ndarray:
+    def spill(self, estimate: Estimate) -> np.ndarray:
         """For the low and the high face on each axis, the share of the widest cross-section that meets it."""
         mask, (low, high) = estimate.values > 0, estimate.box
         areas = [
